@@ -1,0 +1,1 @@
+//! What every exported library shares.
