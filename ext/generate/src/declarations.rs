@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, Fields, ForeignItem, ImplItem, Item, Signature, Type, UseTree};
+use syn::{Expr, Fields, ForeignItem, ImplItem, Item, Signature, Type, UseTree, parse_quote};
 
 /// A C enum.
 pub struct Enum {
@@ -31,6 +31,7 @@ impl Declarations {
         for item in others {
             match item {
                 Item::ForeignMod(block) => all.add_functions(block.items),
+                Item::Struct(newtype) if is_anonymous(&newtype.ident.to_string()) => {}
                 Item::Struct(newtype) if matches!(newtype.fields, Fields::Unnamed(_)) => {
                     let constants: Vec<_> = (impls.iter().filter_map(enum_constants))
                         .filter(|(owner, _)| newtype.ident == owner)
@@ -45,8 +46,15 @@ impl Declarations {
                         None => all.items.push(Item::Struct(newtype)),
                     }
                 }
-                // An anonymous enum's constants are written from the enum itself.
-                Item::Const(constant) if is_anonymous(&text(&constant.ty)) => {}
+                // An anonymous enum extends other enums, so its constants become plain integers.
+                Item::Const(mut constant) if is_anonymous(&text(&constant.ty)) => {
+                    let Expr::Call(call) = *constant.expr else {
+                        bail!("{} has no value", constant.ident)
+                    };
+                    let value = call.args;
+                    (*constant.ty, constant.expr) = (parse_quote!(u32), parse_quote!(#value));
+                    all.items.push(Item::Const(constant));
+                }
                 item => all.items.push(item),
             }
         }
@@ -102,7 +110,7 @@ impl Declarations {
 }
 
 /// Whether bindgen invented `name` for an enum that has none.
-pub fn is_anonymous(name: &str) -> bool {
+fn is_anonymous(name: &str) -> bool {
     name.starts_with("_bindgen_ty_")
 }
 

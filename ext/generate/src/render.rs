@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use syn::{FnArg, Item, ReturnType, Signature, Type, parse_quote};
 
-use crate::declarations::{Declarations, is_anonymous, text};
+use crate::declarations::{Declarations, text};
 
 fn pretty(item: Item) -> String {
     prettyplease::unparse(&syn::File { shebang: None, attrs: vec![], items: vec![item] })
@@ -44,15 +44,9 @@ pub fn types(declarations: &Declarations, imports: &[&str]) -> String {
     }
     for c_enum in &declarations.enums {
         let (name, repr, constants) = (&c_enum.name, c_enum.repr, c_enum.constants.iter());
-        if is_anonymous(name) {
-            out.extend(
-                constants.map(|(name, value)| format!("pub const {name}: {repr} = {value};\n")),
-            );
-        } else {
-            out += &format!("c_enum! {{ {name}({repr}) {{\n");
-            out.extend(constants.map(|(name, value)| format!("    {name} = {value},\n")));
-            out += "} }\n";
-        }
+        out += &format!("c_enum! {{ {name}({repr}) {{\n");
+        out.extend(constants.map(|(name, value)| format!("    {name} = {value},\n")));
+        out += "} }\n";
     }
     out
 }

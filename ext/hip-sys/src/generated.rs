@@ -238,6 +238,10 @@ pub const hipGraphKernelNodePortDefault: u32 = 0;
 pub const hipGraphKernelNodePortLaunchCompletion: u32 = 2;
 pub const hipGraphKernelNodePortProgrammatic: u32 = 1;
 pub use self::hipLibraryOption_e as hipLibraryOption;
+pub const HIP_SUCCESS: u32 = 0;
+pub const HIP_ERROR_INVALID_VALUE: u32 = 1;
+pub const HIP_ERROR_NOT_INITIALIZED: u32 = 2;
+pub const HIP_ERROR_LAUNCH_OUT_OF_RESOURCES: u32 = 3;
 #[repr(C)]
 #[repr(align(4))]
 #[derive(Copy, Clone)]

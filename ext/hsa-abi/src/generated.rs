@@ -378,6 +378,23 @@ pub struct hsa_code_symbol_s {
 zeroed_default!(hsa_code_symbol_s);
 pub type hsa_code_symbol_t = hsa_code_symbol_s;
 pub type hsa_handle_t = c_int;
+pub const HSA_EXT_STATUS_ERROR_IMAGE_FORMAT_UNSUPPORTED: u32 = 12288;
+pub const HSA_EXT_STATUS_ERROR_IMAGE_SIZE_UNSUPPORTED: u32 = 12289;
+pub const HSA_EXT_STATUS_ERROR_IMAGE_PITCH_UNSUPPORTED: u32 = 12290;
+pub const HSA_EXT_STATUS_ERROR_SAMPLER_DESCRIPTOR_UNSUPPORTED: u32 = 12291;
+pub const HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS: u32 = 12288;
+pub const HSA_EXT_AGENT_INFO_IMAGE_1DA_MAX_ELEMENTS: u32 = 12289;
+pub const HSA_EXT_AGENT_INFO_IMAGE_1DB_MAX_ELEMENTS: u32 = 12290;
+pub const HSA_EXT_AGENT_INFO_IMAGE_2D_MAX_ELEMENTS: u32 = 12291;
+pub const HSA_EXT_AGENT_INFO_IMAGE_2DA_MAX_ELEMENTS: u32 = 12292;
+pub const HSA_EXT_AGENT_INFO_IMAGE_2DDEPTH_MAX_ELEMENTS: u32 = 12293;
+pub const HSA_EXT_AGENT_INFO_IMAGE_2DADEPTH_MAX_ELEMENTS: u32 = 12294;
+pub const HSA_EXT_AGENT_INFO_IMAGE_3D_MAX_ELEMENTS: u32 = 12295;
+pub const HSA_EXT_AGENT_INFO_IMAGE_ARRAY_MAX_LAYERS: u32 = 12296;
+pub const HSA_EXT_AGENT_INFO_MAX_IMAGE_RD_HANDLES: u32 = 12297;
+pub const HSA_EXT_AGENT_INFO_MAX_IMAGE_RORW_HANDLES: u32 = 12298;
+pub const HSA_EXT_AGENT_INFO_MAX_SAMPLER_HANDLERS: u32 = 12299;
+pub const HSA_EXT_AGENT_INFO_IMAGE_LINEAR_ROW_PITCH_ALIGNMENT: u32 = 12300;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct hsa_ext_image_s {
@@ -955,6 +972,14 @@ impl hsa_amd_aie_ert_packet_s__bindgen_ty_1 {
     }
 }
 pub type hsa_amd_aie_ert_packet_t = hsa_amd_aie_ert_packet_s;
+pub const HSA_STATUS_ERROR_INVALID_MEMORY_POOL: u32 = 40;
+pub const HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION: u32 = 41;
+pub const HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION: u32 = 42;
+pub const HSA_STATUS_ERROR_MEMORY_FAULT: u32 = 43;
+pub const HSA_STATUS_CU_MASK_REDUCED: u32 = 44;
+pub const HSA_STATUS_ERROR_OUT_OF_REGISTERS: u32 = 45;
+pub const HSA_STATUS_ERROR_RESOURCE_BUSY: u32 = 46;
+pub const HSA_STATUS_ERROR_NOT_SUPPORTED: u32 = 47;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct hsa_amd_clock_counters_s {
