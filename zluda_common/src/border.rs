@@ -1,0 +1,231 @@
+//! The C border. [`export!`](crate::export) turns the rows of an API table into exported functions
+//! that convert raw arguments, catch panics, and turn errors into the API's status codes.
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, c_char};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use parking_lot::Mutex;
+
+/// Exports every row of an API table.
+///
+/// An export calls the function of the same name in the module `api`. That function may be safe,
+/// may take any [`FromRaw`] form of each argument, and returns either the C result or a
+/// `Result<(), impl Failure>`. Where `api` has no such function, the export logs its name once and
+/// returns `library`'s [`Returns::NOT_SUPPORTED`].
+///
+/// ```
+/// use zluda_common::border::{Out, Returns};
+///
+/// #[derive(Clone, Copy, Debug, PartialEq)]
+/// #[repr(transparent)]
+/// pub struct Status(u32);
+///
+/// struct Example;
+/// impl Returns<Status> for Example {
+///     const NOT_SUPPORTED: Status = Status(801);
+///     const INTERNAL_ERROR: Status = Status(999);
+/// }
+///
+/// mod api {
+///     pub fn divide(result: super::Out<u32>, by: u32) -> super::Status {
+///         super::Status(result.set(12 / by).is_err().into())
+///     }
+/// }
+///
+/// zluda_common::export! {
+///     library = Example, api = crate::api;
+///     fn divide(result: *mut u32, by: u32) -> Status;
+///     fn multiply(result: *mut u32, by: u32) -> Status;
+/// }
+///
+/// fn main() {
+///     let mut result = 0;
+///     unsafe {
+///         assert_eq!((divide(&mut result, 4), result), (Status(0), 3));
+///         assert_eq!(divide(std::ptr::null_mut(), 4), Status(1));
+///         assert_eq!(divide(&mut result, 0), Status(999));
+///         assert_eq!(multiply(&mut result, 4), Status(801));
+///     }
+/// }
+/// ```
+#[macro_export]
+macro_rules! export {
+    (library = $library:ty, api = $api:path;
+     $(fn $name:ident($($arg:ident: $type:ty),* $(,)?) -> $ret:ty;)*) => {$(
+        $crate::export_one! {
+            library = $library, api = $api, scope = ();
+            fn $name($($arg: $type),*) -> $ret = $name;
+        }
+    )*};
+}
+
+/// One export of [`export!`], for a table in which several symbols share an `implementation`.
+/// The value of `scope` lives for as long as the call.
+#[macro_export]
+macro_rules! export_one {
+    (library = $library:ty, api = $api:path, scope = $scope:expr;
+     fn $name:ident($($arg:ident: $type:ty),*) -> $ret:ty = $implementation:ident;) => {
+        #[unsafe(no_mangle)]
+        #[allow(missing_docs, non_snake_case, dead_code, unused_imports, unused_unsafe)]
+        #[allow(clippy::missing_safety_doc, clippy::too_many_arguments, clippy::unused_unit)]
+        #[allow(clippy::let_unit_value, clippy::macro_metavars_in_unsafe)]
+        pub unsafe extern "C" fn $name($($arg: $type),*) -> $ret {
+            // The glob import below shadows this function if the library implements the name.
+            fn $implementation($(_: $type),*) -> $ret {
+                $crate::border::report_missing(stringify!($name));
+                <$library as $crate::border::Returns<$ret>>::NOT_SUPPORTED
+            }
+            let panicked = <$library as $crate::border::Returns<$ret>>::INTERNAL_ERROR;
+            $crate::border::guard(stringify!($name), panicked, &|| {
+                use $api::{*};
+                let _scope = $scope;
+                // SAFETY: the caller of the C function passes what the API specifies.
+                let outcome = unsafe { $implementation($($crate::border::FromRaw::from_raw($arg)),*) };
+                $crate::border::Outcome::finish(outcome, stringify!($name))
+            })
+        }
+    };
+}
+
+/// Runs the body of the exported `function`. A panic in it is logged and becomes `panicked`.
+pub fn guard<R>(function: &'static str, panicked: R, body: &dyn Fn() -> R) -> R {
+    catch_unwind(AssertUnwindSafe(|| {
+        crate::log::init();
+        tracing::trace!("{function}");
+        body()
+    }))
+    .unwrap_or_else(|_| {
+        tracing::error!("{function} failed on a bug in ZLUDA; please report it");
+        panicked
+    })
+}
+
+/// Logs that `function` is not implemented, the first time that it is called.
+pub fn report_missing(function: &'static str) {
+    static REPORTED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    if REPORTED.lock().insert(function) {
+        tracing::warn!("{function} is not supported");
+    }
+}
+
+/// What a library's functions of return type `Raw` answer when they cannot do their job.
+pub trait Returns<Raw> {
+    /// The function is not implemented.
+    const NOT_SUPPORTED: Raw;
+    /// The function panicked.
+    const INTERNAL_ERROR: Raw;
+}
+
+/// Functions that return a value have no status to give, so they give one that cannot pass for a result.
+macro_rules! returns_without_status {
+    ($($type:ty = $value:expr),*) => {$(
+        impl<Library> Returns<$type> for Library {
+            const NOT_SUPPORTED: $type = $value;
+            const INTERNAL_ERROR: $type = $value;
+        }
+    )*};
+}
+returns_without_status!(
+    () = (),
+    i32 = 0,
+    u32 = 0,
+    i64 = 0,
+    u64 = 0,
+    usize = 0,
+    f32 = f32::NAN,
+    f64 = f64::NAN,
+    *const c_char = c"not supported".as_ptr()
+);
+
+/// A library's error type, as the status `Raw`.
+pub trait Failure<Raw> {
+    /// The status of a call that did not fail.
+    const SUCCESS: Raw;
+    /// Logs the failure of `function` as it deserves, and gives its status.
+    fn report(self, function: &'static str) -> Raw;
+}
+
+/// What an implementation may return to an export of type `Raw`. `Kind` only tells the two
+/// implementations apart.
+pub trait Outcome<Raw, Kind> {
+    /// The value for the C caller of `function`.
+    fn finish(self, function: &'static str) -> Raw;
+}
+
+impl<Raw> Outcome<Raw, ()> for Raw {
+    fn finish(self, _: &'static str) -> Raw {
+        self
+    }
+}
+
+impl<Raw, E: Failure<Raw>> Outcome<Raw, [E; 0]> for Result<(), E> {
+    fn finish(self, function: &'static str) -> Raw {
+        self.map_or_else(|error| error.report(function), |()| E::SUCCESS)
+    }
+}
+
+/// A safe view of a C argument of type `Raw`.
+pub trait FromRaw<Raw> {
+    /// # Safety
+    /// A pointer in `raw` must be null, or valid for the use that `Self` makes of it until the
+    /// exported function returns.
+    unsafe fn from_raw(raw: Raw) -> Self;
+}
+
+impl<T> FromRaw<T> for T {
+    unsafe fn from_raw(raw: T) -> T {
+        raw
+    }
+}
+
+impl<T> FromRaw<*const T> for Option<&T> {
+    unsafe fn from_raw(raw: *const T) -> Self {
+        // SAFETY: null or valid, by the trait's contract.
+        unsafe { raw.as_ref() }
+    }
+}
+
+impl FromRaw<*const c_char> for Option<&CStr> {
+    unsafe fn from_raw(raw: *const c_char) -> Self {
+        // SAFETY: a valid C string unless null, by the trait's contract.
+        (!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) })
+    }
+}
+
+/// A required pointer was null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a required pointer is null")]
+pub struct NullPointer;
+
+/// Where the caller wants a result. It may be null, and is never read.
+#[derive(Debug)]
+pub struct Out<T>(*mut T);
+
+impl<T> FromRaw<*mut T> for Out<T> {
+    unsafe fn from_raw(raw: *mut T) -> Self {
+        Out(raw)
+    }
+}
+
+impl<T> Out<T> {
+    /// Fails if the pointer is null. Call it before making something that [`set`](Self::set) would leak.
+    pub fn require(&self) -> Result<(), NullPointer> {
+        if self.0.is_null() { Err(NullPointer) } else { Ok(()) }
+    }
+
+    /// Stores a result that the caller must take.
+    pub fn set(&self, value: T) -> Result<(), NullPointer> {
+        self.require()?;
+        self.set_if_wanted(value);
+        Ok(())
+    }
+
+    /// Stores a result that the caller may decline with a null pointer.
+    pub fn set_if_wanted(&self, value: T) {
+        if !self.0.is_null() {
+            // SAFETY: valid for a write, by the contract of `from_raw`.
+            unsafe { self.0.write_unaligned(value) }
+        }
+    }
+}
