@@ -1,0 +1,15 @@
+//! The harness for tests that cross crates: it builds the programs in `tests/programs` and runs
+//! them against the distribution folder, on the simulator. `cargo xtask demo` and `bench` use it too.
+//!
+//! Nothing here skips: a missing tool or folder fails, with the command that provides it.
+
+mod build;
+mod link_stub;
+mod places;
+mod run;
+mod stats;
+
+pub use build::Build;
+pub use places::{Cuda, dist, llvm_tool, program_source, scratch, tool, workspace};
+pub use run::{Ran, Run, launched, simulated, zluda};
+pub use stats::{Dispatch, Stats};

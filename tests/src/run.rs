@@ -1,0 +1,116 @@
+//! Runs programs on the simulator, by either way in that a user has.
+
+use std::env;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use wait_timeout::ChildExt;
+
+use crate::places::{dist, scratch};
+
+/// Ends a hang. It is far above any test's time, so it measures nothing.
+const HANG: Duration = Duration::from_secs(900);
+
+/// A command that keeps its caches under `target` and ignores the developer's settings.
+fn isolated(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for variable in
+        ["LD_LIBRARY_PATH", "ROCM_PATH", "ZLUDA_LOG", "CUDA_VISIBLE_DEVICES", "CUDA_MODULE_LOADING"]
+    {
+        command.env_remove(variable);
+    }
+    command
+        .env("ZLUDA_CACHE_DIR", scratch("cache/kernels"))
+        .env("AMD_COMGR_CACHE_DIR", scratch("cache/comgr"))
+        .env("MIOPEN_CUSTOM_CACHE_DIR", scratch("cache/miopen"))
+        .env("MIOPEN_USER_DB_PATH", scratch("cache/miopen-db"));
+    command
+}
+
+/// `program` with no launcher: only `LD_LIBRARY_PATH`, which names our folder and then the
+/// simulator and its ROCm, in the part of the machine's own.
+pub fn simulated(program: impl AsRef<OsStr>) -> Command {
+    let folders = [dist(), dist().join("sim"), dist().join("sim/rocm/lib")];
+    let mut command = isolated(program);
+    command.env("LD_LIBRARY_PATH", env::join_paths(folders).expect("no colon in the path"));
+    command
+}
+
+/// `zluda run --sim -- program`.
+pub fn launched(program: impl AsRef<OsStr>) -> Command {
+    let mut command = zluda();
+    command.args(["run", "--sim", "--"]).arg(program);
+    command
+}
+
+/// The `zluda` command.
+pub fn zluda() -> Command {
+    isolated(dist().join("zluda"))
+}
+
+/// What a program did.
+#[derive(Debug)]
+pub struct Ran {
+    /// How it ended.
+    pub status: ExitStatus,
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+}
+
+impl Ran {
+    /// Asserts exit status 0.
+    #[track_caller]
+    pub fn success(self) -> Self {
+        assert!(
+            self.status.success(),
+            "{}\n--- stdout\n{}--- stderr\n{}",
+            self.status,
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    /// Asserts exit status 0 and an empty stderr, and gives stdout.
+    #[track_caller]
+    pub fn clean(self) -> String {
+        let ran = self.success();
+        assert!(ran.stderr.is_empty(), "stderr is not empty:\n{}", ran.stderr);
+        ran.stdout
+    }
+}
+
+/// Runs a [`Command`] to its end.
+pub trait Run {
+    /// Runs with no input, and collects the output. A hang fails the test.
+    fn run(&mut self) -> Ran;
+}
+
+impl Run for Command {
+    fn run(&mut self) -> Ran {
+        let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().expect("a temporary file"));
+        let share = |file: &File| file.try_clone().expect("a free descriptor");
+        self.stdin(Stdio::null()).stdout(share(&stdout)).stderr(share(&stderr));
+        let mut child =
+            self.spawn().unwrap_or_else(|error| panic!("cannot start {self:?}: {error}"));
+        let ended = child.wait_timeout(HANG).expect("the child can be waited for");
+        if ended.is_none() {
+            let _ = child.kill();
+        }
+        let status = child.wait().expect("the child can be waited for");
+        let ran = Ran { status, stdout: read_back(stdout), stderr: read_back(stderr) };
+        assert!(ended.is_some(), "{self:?} hangs: {ran:#?}");
+        ran
+    }
+}
+
+fn read_back(mut file: File) -> String {
+    let mut bytes = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).expect("the output can be read");
+    String::from_utf8_lossy(&bytes).into_owned()
+}

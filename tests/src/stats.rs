@@ -1,0 +1,47 @@
+//! Reads the simulator's record of what ran.
+
+use std::fs;
+use std::path::Path;
+
+use serde::Deserialize;
+use tempfile::NamedTempFile;
+
+/// One kernel launch that the simulator executed.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Dispatch {
+    /// The kernel's name.
+    pub kernel: String,
+    /// The instructions executed, summed over waves.
+    pub instructions: u64,
+}
+
+impl Dispatch {
+    /// Whether this is one of the kernels with which HIP copies and fills memory.
+    pub fn is_hips_own(&self) -> bool {
+        self.kernel.starts_with("__amd_rocclr_")
+    }
+}
+
+/// A temporary file for `zluda run --stats`, or for `ZLUDA_SIM_STATS`.
+pub struct Stats(NamedTempFile);
+
+impl Stats {
+    /// An empty record.
+    #[expect(clippy::new_without_default, reason = "it creates a file")]
+    pub fn new() -> Self {
+        Stats(NamedTempFile::new().expect("a temporary file"))
+    }
+
+    /// The file's path.
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Everything that has run, in order.
+    pub fn dispatches(&self) -> Vec<Dispatch> {
+        let text = fs::read_to_string(self.path()).expect("the record can be read");
+        let parse =
+            |line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{line}: {error}"));
+        text.lines().map(parse).collect()
+    }
+}
