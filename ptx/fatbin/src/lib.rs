@@ -1,0 +1,72 @@
+//! Finds the PTX in an image: a fatbin, the wrapper around one, or plain text.
+//!
+//! Reading an [`Image`] only walks headers and copies the chosen entries, so that a program may
+//! load thousands; [`Unit::text`] decompresses. No size stated in an image is trusted.
+
+mod container;
+mod memory;
+mod unit;
+
+pub use unit::Unit;
+
+use container::Choice;
+
+const WRAPPER_MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
+const ELF_MAGIC: [u8; 4] = *b"\x7fELF";
+
+/// Why an image gives no PTX. Each displays as one line.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The image is sound, but holds no PTX. The text says what it holds instead.
+    #[error(
+        "the image has no PTX, only {0}; rebuild it with PTX, \
+         as in `nvcc -gencode arch=compute_86,code=compute_86`"
+    )]
+    NoPtx(String),
+    /// The image contradicts itself or is cut short.
+    #[error("the image is damaged: {0}")]
+    Damaged(String),
+}
+
+fn damaged(why: impl Into<String>) -> Error {
+    Error::Damaged(why.into())
+}
+
+/// The PTX of an image. It does not borrow from the image.
+#[derive(Clone, Debug)]
+pub struct Image {
+    units: Vec<Unit>,
+}
+
+impl Image {
+    /// Reads the contents of a file: PTX text, or fatbins end to end.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        match bytes.first_chunk() {
+            Some(&container::MAGIC) => Self::from_containers(container::split(bytes)?),
+            Some(&WRAPPER_MAGIC) => {
+                Err(damaged("it is a fatbin wrapper, whose pointers mean nothing in a file"))
+            }
+            Some(&ELF_MAGIC) => Err(Error::NoPtx("machine code in an ELF file".into())),
+            _ => Ok(Self { units: vec![Unit::from_text(bytes)] }),
+        }
+    }
+
+    /// One unit for each translation unit, and at least one. Only `nvcc -rdc` makes several.
+    pub fn units(&self) -> &[Unit] {
+        &self.units
+    }
+
+    fn from_containers(containers: Vec<&[u8]>) -> Result<Self, Error> {
+        let (mut units, mut others) = (Vec::new(), Vec::new());
+        for container in containers {
+            match container::choose(container)? {
+                Choice::Ptx(unit) => units.push(unit),
+                Choice::None(contents) => others.extend(contents),
+            }
+        }
+        if units.is_empty() {
+            return Err(Error::NoPtx(container::describe(&others)));
+        }
+        Ok(Self { units })
+    }
+}

@@ -1,0 +1,56 @@
+//! Images and modules: what a program loads, before any of it is compiled.
+
+use std::ffi::c_void;
+
+use ptx_ir::{Diagnostic, DiagnosticKind, Interface};
+
+use crate::{Digest, Error, digest};
+
+/// A copy of an image's PTX, neither decompressed nor parsed yet.
+#[derive(Clone, Debug)]
+pub struct Image(ptx_fatbin::Image);
+
+impl Image {
+    /// Reads the contents of a file: PTX text or a fatbin.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        Ok(Self(ptx_fatbin::Image::from_bytes(bytes)?))
+    }
+
+    /// Reads a fatbin wrapper, a fatbin, or PTX text that ends in a NUL.
+    ///
+    /// # Safety
+    /// `image` must point to one of those or to an ELF file, readable throughout the call.
+    pub unsafe fn from_pointer(image: *const c_void) -> Result<Self, Error> {
+        // SAFETY: the contract is the same.
+        Ok(Self(unsafe { ptx_fatbin::Image::from_pointer(image) }?))
+    }
+}
+
+/// PTX whose syntax has been checked.
+#[derive(Debug)]
+pub struct Module {
+    pub(crate) source: String,
+    pub(crate) digest: Digest,
+    interface: Interface,
+}
+
+impl Module {
+    /// Decompresses and parses `image`. No kernel is translated, and no worker starts.
+    pub fn new(image: &Image) -> Result<Self, Error> {
+        let [unit] = image.0.units() else {
+            let message = format!(
+                "linking {} translation units (nvcc -rdc=true) is not supported yet",
+                image.0.units().len()
+            );
+            return Err(Diagnostic::new(DiagnosticKind::Unsupported, message).into());
+        };
+        let source = unit.text()?;
+        let interface = ptx_ir::interface(&source)?;
+        Ok(Self { digest: digest(source.as_bytes()), source, interface })
+    }
+
+    /// Its kernels and variables.
+    pub fn interface(&self) -> &Interface {
+        &self.interface
+    }
+}
