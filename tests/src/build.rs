@@ -53,12 +53,23 @@ impl Build {
             .rocm()
     }
 
+    /// A code object for the simulated GPU, from assembly.
+    pub fn code_object(source: impl AsRef<Path>) -> Self {
+        Self::new(llvm_tool("clang"), source).args(["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1101"])
+    }
+
     /// Adds ROCm's headers, and links HIP. Add `-lrocblas` or `-lMIOpen` for those.
     pub fn rocm(self) -> Self {
         let rocm = tool(SIM_ROCM);
         self.args(["-D__HIP_PLATFORM_AMD__", "-lamdhip64", "-Wl,--allow-shlib-undefined"])
             .path_arg("-I", rocm.join("include"))
             .path_arg("-L", rocm.join("lib"))
+    }
+
+    /// Links ROCm 6's HIP in place of the simulator's own. Run the program with `on_rocm_6`.
+    pub fn rocm_6(mut self) -> Self {
+        self.args.splice(0..0, ["-L".into(), tool("rocm-6").join("lib").into()]);
+        self.arg("-mcode-object-version=5")
     }
 
     /// Links the shared CUDA runtime, found through the program's run path.

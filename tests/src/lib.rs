@@ -11,5 +11,5 @@ mod stats;
 
 pub use build::Build;
 pub use places::{Cuda, dist, llvm_tool, program_source, scratch, tool, workspace};
-pub use run::{Ran, Run, launched, simulated, zluda};
+pub use run::{Ran, Run, launched, on_rocm_6, simulated, zluda};
 pub use stats::{Dispatch, Stats};

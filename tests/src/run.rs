@@ -4,12 +4,13 @@ use std::env;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{Read, Seek};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use wait_timeout::ChildExt;
 
-use crate::places::{dist, scratch};
+use crate::places::{dist, scratch, tool};
 
 /// Ends a hang. It is far above any test's time, so it measures nothing.
 const HANG: Duration = Duration::from_secs(900);
@@ -17,9 +18,14 @@ const HANG: Duration = Duration::from_secs(900);
 /// A command that keeps its caches under `target` and ignores the developer's settings.
 fn isolated(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    for variable in
-        ["LD_LIBRARY_PATH", "ROCM_PATH", "ZLUDA_LOG", "CUDA_VISIBLE_DEVICES", "CUDA_MODULE_LOADING"]
-    {
+    for variable in [
+        "LD_LIBRARY_PATH",
+        "ROCM_PATH",
+        "ZLUDA_LOG",
+        "ZLUDA_SIM_GPU",
+        "CUDA_VISIBLE_DEVICES",
+        "CUDA_MODULE_LOADING",
+    ] {
         command.env_remove(variable);
     }
     command
@@ -33,7 +39,16 @@ fn isolated(program: impl AsRef<OsStr>) -> Command {
 /// `program` with no launcher: only `LD_LIBRARY_PATH`, which names our folder and then the
 /// simulator and its ROCm, in the part of the machine's own.
 pub fn simulated(program: impl AsRef<OsStr>) -> Command {
-    let folders = [dist(), dist().join("sim"), dist().join("sim/rocm/lib")];
+    simulated_with(program, dist().join("sim/rocm/lib"))
+}
+
+/// As [`simulated`], with ROCm 6's HIP as the machine's own.
+pub fn on_rocm_6(program: impl AsRef<OsStr>) -> Command {
+    simulated_with(program, tool("rocm-6").join("lib"))
+}
+
+fn simulated_with(program: impl AsRef<OsStr>, rocm: PathBuf) -> Command {
+    let folders = [dist(), dist().join("sim"), rocm];
     let mut command = isolated(program);
     command.env("LD_LIBRARY_PATH", env::join_paths(folders).expect("no colon in the path"));
     command
