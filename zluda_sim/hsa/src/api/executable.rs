@@ -140,6 +140,10 @@ pub fn hsa_executable_symbol_get_info(
         (Info::HSA_EXECUTABLE_SYMBOL_INFO_AGENT, _) => {
             answer.give(handle_of(Agent::Gpu(symbol.gpu)))
         }
+        // HIP 6 asks this of kernels too.
+        (Info::HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_IS_CONST, kernel) => {
+            answer.give(symbol.read_only && kernel.is_none())
+        }
         (_, Some(kernel)) => kernel_info(&symbol, kernel, attribute, answer),
         (_, None) => variable_info(&symbol, attribute, answer),
     }

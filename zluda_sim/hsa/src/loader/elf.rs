@@ -3,7 +3,7 @@
 use crate::board::Board;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
-use object::{LittleEndian as LE, SymbolIndex};
+use object::{LittleEndian as LE, SectionIndex, SymbolIndex};
 use std::ops::{Range, RangeInclusive};
 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
@@ -39,6 +39,7 @@ pub struct Export {
     pub name: String,
     /// Its place in the image.
     pub offsets: Range<usize>,
+    pub read_only: bool,
 }
 
 pub struct CodeObject<'a> {
@@ -150,7 +151,8 @@ impl<'a> CodeObject<'a> {
         let size = self.image_size()?;
         let symbols = self.sections.symbols(LE, self.bytes, elf::SHT_DYNSYM)?;
         let exported = symbols.iter().filter(|symbol| {
-            symbol.st_type() == elf::STT_OBJECT && !symbol.is_undefined(LE) && !symbol.is_local()
+            let in_image = (1..elf::SHN_LORESERVE).contains(&symbol.st_shndx(LE));
+            symbol.st_type() == elf::STT_OBJECT && in_image && !symbol.is_local()
         });
         exported
             .map(|symbol| {
@@ -159,7 +161,9 @@ impl<'a> CodeObject<'a> {
                     return Err(Refusal::Invalid("a symbol lies outside the segments"));
                 }
                 let name = String::from_utf8_lossy(symbols.symbol_name(LE, symbol)?).into_owned();
-                Ok(Export { name, offsets })
+                let section = self.sections.section(SectionIndex(symbol.st_shndx(LE).into()))?;
+                let read_only = section.sh_flags(LE) & u64::from(elf::SHF_WRITE) == 0;
+                Ok(Export { name, offsets, read_only })
             })
             .collect()
     }

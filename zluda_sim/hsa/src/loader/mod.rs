@@ -66,6 +66,8 @@ pub struct Symbol {
     pub gpu: &'static Gpu,
     pub address: u64,
     pub size: usize,
+    /// Whether the code object declares it constant.
+    pub read_only: bool,
     /// `None` for a variable.
     pub kernel: Option<Arc<LoadedKernel>>,
 }
@@ -141,7 +143,8 @@ impl Loader {
         name: &str,
         address: u64,
     ) -> Result<()> {
-        let symbol = Symbol { name: name.to_owned(), gpu, address, size: 0, kernel: None };
+        let symbol =
+            Symbol { name: name.to_owned(), gpu, address, size: 0, read_only: false, kernel: None };
         self.0.write().define(executable, vec![symbol])
     }
 
@@ -167,7 +170,7 @@ impl Loader {
         })?;
 
         let code = object.code()?;
-        let symbol = |Export { name, offsets }| -> Result<Symbol> {
+        let symbol = |Export { name, offsets, read_only }| -> Result<Symbol> {
             let address = base + offsets.start as u64;
             let kernel = |name: &str| -> Result<_> {
                 let descriptor = image[offsets.clone()].try_into();
@@ -180,7 +183,7 @@ impl Loader {
                 }))
             };
             let kernel = name.strip_suffix(DESCRIPTOR_SUFFIX).map(kernel).transpose()?;
-            Ok(Symbol { name, gpu, address, size: offsets.len(), kernel })
+            Ok(Symbol { name, gpu, address, size: offsets.len(), read_only, kernel })
         };
         let symbols = object.exports()?.into_iter().map(symbol).collect::<Result<_>>()?;
 
