@@ -1,0 +1,3 @@
+//! `libcublas.so.11`.
+
+zluda_blas::shell!(cublas11_functions, v11);

@@ -1,0 +1,5 @@
+//! Gives the library NVIDIA's SONAME and version node.
+
+fn main() {
+    zluda_build::link_as("libcublas.so.12", Some("libcublas.so.12"));
+}

@@ -1,0 +1,3 @@
+//! `libcublas.so.12`.
+
+zluda_blas::shell!(cublas12_functions, v12);

@@ -1,0 +1,3 @@
+//! `libcublas.so.13`.
+
+zluda_blas::shell!(cublas13_functions, v13);

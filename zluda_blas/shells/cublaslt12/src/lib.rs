@@ -1,0 +1,3 @@
+//! `libcublasLt.so.12`.
+
+zluda_blas::shell!(cublaslt12_functions, v12);

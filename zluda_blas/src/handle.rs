@@ -1,0 +1,50 @@
+//! What a `cublasHandle_t` stands for. Threads may share one: each call locks it.
+
+use std::sync::Arc;
+
+use cuda_abi::cublas::*;
+use parking_lot::Mutex;
+use zluda_common::driver::Context;
+use zluda_common::handles::Registry;
+use zluda_gemm::Multiplier;
+
+use crate::error::{Error, Result};
+
+static HANDLES: Registry<Mutex<Handle>> = Registry::new();
+
+pub struct Handle {
+    pub context: Context,
+    pub multiplier: Multiplier,
+    /// The `cudaStream_t`, which the driver checks at each use.
+    pub stream: usize,
+    pub pointer_mode: cublasPointerMode_t,
+    /// These two modes permit less exact or less repeatable results. We keep them, and need neither.
+    pub math_mode: cublasMath_t,
+    pub atomics_mode: cublasAtomicsMode_t,
+}
+
+impl Handle {
+    pub fn create() -> Result<cublasHandle_t> {
+        let context = Context::current()?;
+        Ok(HANDLES.insert(Mutex::new(Handle {
+            multiplier: Multiplier::new(&context)?,
+            context,
+            stream: 0,
+            pointer_mode: cublasPointerMode_t::CUBLAS_POINTER_MODE_HOST,
+            math_mode: cublasMath_t::CUBLAS_DEFAULT_MATH,
+            atomics_mode: cublasAtomicsMode_t::CUBLAS_ATOMICS_NOT_ALLOWED,
+        })))
+    }
+
+    pub fn get(handle: cublasHandle_t) -> Result<Arc<Mutex<Handle>>> {
+        HANDLES.get(handle).ok_or(Error::Handle)
+    }
+
+    pub fn destroy(handle: cublasHandle_t) -> Result {
+        HANDLES.remove(handle).map(drop).ok_or(Error::Handle)
+    }
+
+    pub fn stream(&self) -> cudaStream_t {
+        std::ptr::without_provenance_mut(self.stream)
+    }
+}

@@ -1,0 +1,3 @@
+//! `libcudnn.so.8`.
+
+zluda_dnn::shell!(cudnn8_functions, v8);
