@@ -1,0 +1,5 @@
+// A library with more static thread-local storage than jemalloc has, and
+// than glibc spares when it has an auditor.
+[[gnu::tls_model("initial-exec")]] thread_local char per_thread[6000];
+
+extern "C" char* use_per_thread() { return per_thread; }

@@ -1,0 +1,175 @@
+//! `zluda doctor`: can this machine run CUDA programs, and if not, the fix.
+//!
+//! The checks that load ROCm run in a child, which prints each result as it gets it. A broken
+//! installation may crash or hang there, and the report still says how far it got.
+
+mod kernel;
+mod report;
+mod rocm;
+
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use ptx_jit::{Cache, Compiler};
+
+use crate::environment::{DRIVER, KEEP_TOGETHER, REDIRECT};
+use crate::simulator;
+use report::{Check, Finding, Report};
+
+pub const PROBE_COMMAND: &str = "doctor-probe";
+const PROBE_TIME_LIMIT: Duration = Duration::from_secs(120);
+
+/// What the child checks, in order. It stops at the first failure.
+const PROBED: [&str; 5] = ["hip", "rocblas", "miopen", "gpu", "kernel"];
+
+const LIBRARIES: [&str; 11] = [
+    DRIVER,
+    "libcuda.so",
+    "libcublas.so.11",
+    "libcublas.so.12",
+    "libcublas.so.13",
+    "libcublasLt.so.11",
+    "libcublasLt.so.12",
+    "libcublasLt.so.13",
+    "libcudnn.so.8",
+    "libcudnn.so.9",
+    REDIRECT,
+];
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  zluda doctor
+  zluda doctor --sim --json
+
+The exit status is 0 if CUDA programs can run, and 1 if a check failed.")]
+pub struct Arguments {
+    #[command(flatten)]
+    simulator: simulator::Choice,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(arguments: Arguments) -> Result<ExitCode> {
+    let folder = crate::own_folder()?;
+    let mut report = Report::new();
+    report.checks.extend([files(&folder), worker(&folder), cache()]);
+
+    let mut probe = Command::new(crate::own_path()?);
+    probe.arg(PROBE_COMMAND);
+    let prepared = arguments.simulator.gpu.map(|gpu| simulator::prepare(&mut probe, &folder, &gpu));
+    match prepared {
+        Some(Err(error)) => report.checks.push(Check::failed_with("simulator", &error)),
+        _ => run_probe(&mut probe, &mut report)?,
+    }
+    for name in PROBED {
+        if !report.has(name) {
+            report.checks.push(Check::skipped(name));
+        }
+    }
+
+    let text = if arguments.json { report.to_json()? } else { report.to_string() };
+    writeln!(io::stdout(), "{text}")?;
+    Ok(if report.is_fit() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn files(folder: &Path) -> Check {
+    let missing: Vec<_> =
+        LIBRARIES.into_iter().filter(|name| !folder.join(name).is_file()).collect();
+    if missing.is_empty() {
+        return Check::ok("files", folder.display());
+    }
+    Check::failed(
+        "files",
+        format!("{} lacks {}", folder.display(), missing.join(", ")),
+        KEEP_TOGETHER,
+    )
+}
+
+fn worker(folder: &Path) -> Check {
+    match Compiler::new(folder, None).probe() {
+        Ok((path, version)) => Check::ok("worker", format!("{}, build {version}", path.display())),
+        Err(error) => Check::failed_with("worker", &error),
+    }
+}
+
+fn cache() -> Check {
+    let unusable = |why: String| {
+        let detail = format!("{why}, so every run compiles its kernels again");
+        Check::failed("cache", detail, "set ZLUDA_CACHE_DIR to a folder that you can write")
+            .into_warning()
+    };
+    let Some(cache) = Cache::from_environment() else {
+        return unusable("there is no home folder".into());
+    };
+    let folder = cache.folder().display();
+    match cache.probe() {
+        Ok((count, bytes)) => {
+            Check::ok("cache", format!("{folder}, kernels: {count} ({} KiB)", bytes.div_ceil(1024)))
+        }
+        Err(error) => unusable(format!("{folder} cannot be written: {error}")),
+    }
+}
+
+/// Adds what the child finds to `report`, and a failure if it does not get to the end.
+fn run_probe(probe: &mut Command, report: &mut Report) -> Result<()> {
+    let mut child = probe.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+    let (mut stdout, (finished, ended)) = (child.stdout.take(), mpsc::channel());
+    let reader = thread::spawn(move || {
+        let mut output = Vec::new();
+        let _ = stdout.as_mut().map(|stdout| stdout.read_to_end(&mut output));
+        let _ = finished.send(());
+        output
+    });
+    let hung = ended.recv_timeout(PROBE_TIME_LIMIT).is_err();
+    if hung {
+        child.kill()?;
+    }
+    // With SIGCHLD ignored there is no status, and the findings must speak for themselves.
+    let status = child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+
+    let mut stopped_itself = false;
+    for line in String::from_utf8_lossy(&reader.join().unwrap_or_default()).lines() {
+        // ROCm's libraries may print here too.
+        match serde_json::from_str(line) {
+            Ok(Finding::Check(check)) => report.checks.push(check),
+            Ok(Finding::Gpu(gpu)) => report.gpus.push(gpu),
+            Ok(Finding::End) => stopped_itself = true,
+            Err(_) => {}
+        }
+    }
+    if let Some(name) = PROBED.into_iter().find(|name| !stopped_itself && !report.has(name)) {
+        let detail =
+            if hung { "the check hangs".into() } else { format!("the check crashed ({status})") };
+        let fix = "reinstall ROCm, or set ROCM_PATH to a sound one; \
+                   `AMD_LOG_LEVEL=3 zluda doctor` shows HIP's own log";
+        report.checks.push(Check::failed(name, detail, fix));
+    }
+    Ok(())
+}
+
+/// The child's side.
+pub fn probe() -> Result<ExitCode> {
+    let tell = |finding: Finding| -> Result<()> {
+        Ok(writeln!(io::stdout(), "\n{}", serde_json::to_string(&finding)?)?)
+    };
+    let passes = |check: Check| {
+        let passed = !check.is_failure();
+        tell(Finding::Check(check)).map(|()| passed)
+    };
+    if passes(rocm::hip())? && passes(rocm::rocblas())? && passes(rocm::miopen())? {
+        let (check, gpus) = rocm::gpus();
+        gpus.into_iter().map(Finding::Gpu).try_for_each(tell)?;
+        if passes(check)? {
+            passes(kernel::check(&crate::own_folder()?.join(DRIVER)))?;
+        }
+    }
+    tell(Finding::End)?;
+    Ok(ExitCode::SUCCESS)
+}

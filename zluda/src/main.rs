@@ -1,0 +1,75 @@
+//! The `zluda` command. `docs/command.md` is its manual.
+
+mod compile;
+mod doctor;
+mod environment;
+mod run;
+mod simulator;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+
+/// Runs unmodified CUDA programs on AMD Radeon GPUs
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  zluda doctor                            see whether this machine is ready
+  zluda run -- ./katago benchmark         run a CUDA program on the Radeon
+  zluda run --sim -- ./katago benchmark   run it on a simulated Radeon
+
+Environment:
+  ZLUDA_LOG        what to log on stderr: off, warn (the default), info, debug
+  ZLUDA_CACHE_DIR  where compiled kernels are kept (default ~/.cache/zluda/kernels)";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a CUDA program, with its own exit status and streams
+    Run(run::Arguments),
+    /// Compile PTX or a fatbin to a code object that HIP can load
+    Compile(compile::Arguments),
+    /// Check that this machine can run CUDA programs, and if not, say how to fix it
+    Doctor(doctor::Arguments),
+    /// The checks of `doctor` that load ROCm, and so may crash
+    #[command(name = doctor::PROBE_COMMAND, hide = true)]
+    Probe,
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    zluda_common::log::init();
+    let (result, on_error) = match command {
+        Command::Run(arguments) => (run::main(arguments), run::OUR_FAILURE),
+        Command::Compile(arguments) => (compile::main(arguments), 1),
+        Command::Doctor(arguments) => (doctor::main(arguments), 1),
+        Command::Probe => (doctor::probe(), 1),
+    };
+    result.unwrap_or_else(|error| {
+        report(&error);
+        on_error.into()
+    })
+}
+
+fn report(error: &anyhow::Error) {
+    eprintln!("zluda: error: {error:#}");
+}
+
+/// This command's file, links resolved.
+fn own_path() -> Result<PathBuf> {
+    std::env::current_exe().context("cannot tell where the zluda command is")
+}
+
+/// The folder of this command, which holds the libraries and the worker too.
+fn own_folder() -> Result<PathBuf> {
+    let mut path = own_path()?;
+    path.pop();
+    Ok(path)
+}

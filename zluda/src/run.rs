@@ -1,0 +1,93 @@
+//! `zluda run`: this process becomes the program, so its status, signals and streams are its own.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::process::CommandExt;
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::{environment, simulator};
+
+// The statuses that `env` and `timeout` use.
+pub const OUR_FAILURE: u8 = 125;
+const CANNOT_EXECUTE: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  zluda run -- ./katago gtp -model net.bin.gz
+  zluda run --sim --stats kernels.jsonl -- ./katago runtinynntests .")]
+pub struct Arguments {
+    #[command(flatten)]
+    simulator: simulator::Choice,
+    /// Append a line of JSON to FILE for each kernel that the simulator runs
+    #[arg(long, value_name = "FILE", requires = "sim")]
+    stats: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    program: Vec<OsString>,
+}
+
+pub fn main(arguments: Arguments) -> Result<ExitCode> {
+    let (program, rest) = arguments.program.split_first().context("no program was named")?;
+    let mut command = Command::new(program);
+    command.args(rest);
+    let folder = crate::own_folder()?;
+    match &arguments.simulator.gpu {
+        Some(gpu) => simulator::prepare(&mut command, &folder, gpu)?,
+        None => environment::prefer(&mut command, &folder, &[])?,
+    }
+    if let Some(stats) = &arguments.stats {
+        let opened = File::options().append(true).create(true).open(stats);
+        opened.with_context(|| format!("cannot write the statistics to {}", stats.display()))?;
+        command.env("ZLUDA_SIM_STATS", path::absolute(stats)?);
+    }
+    // SAFETY: `signal` is safe to call at any time, and the disposition is one that we started with.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGPIPE, INHERITED_SIGPIPE.load(Ordering::Relaxed));
+            Ok(())
+        })
+    };
+    let error = command.exec();
+    crate::report(&anyhow!("cannot run {}: {}", program.display(), explain(program, &error)));
+    Ok(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }.into())
+}
+
+fn explain(program: &OsStr, error: &io::Error) -> String {
+    let (name, path) = (program.to_string_lossy(), Path::new(program));
+    let searched = !name.contains('/');
+    match error.kind() {
+        ErrorKind::NotFound if searched && path.is_file() => {
+            format!("it is not on the PATH; for the file in this folder, write ./{name}")
+        }
+        ErrorKind::NotFound if searched && name.starts_with("gfx") => {
+            format!("it is not on the PATH; to choose the simulated GPU, write --sim={name}")
+        }
+        ErrorKind::NotFound if searched => "it is not on the PATH".into(),
+        ErrorKind::NotFound if path.is_file() => "the interpreter that it names is missing".into(),
+        ErrorKind::NotFound => "there is no such file".into(),
+        ErrorKind::PermissionDenied if path.is_dir() => "it is a folder".into(),
+        _ => error.to_string(),
+    }
+}
+
+/// Rust ignores SIGPIPE before `main` and resets it before `exec`. The program must get what our
+/// caller chose, so that is noted earlier still.
+static INHERITED_SIGPIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: ignoring a signal is always sound, and is what Rust's runtime does next.
+        let inherited = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+        INHERITED_SIGPIPE.store(inherited, Ordering::Relaxed);
+    }
+    note
+};

@@ -1,0 +1,84 @@
+//! `--sim`: the simulated Radeon, and the ROCm that runs on it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use zluda_common::tools;
+
+use crate::environment::{self, KEEP_TOGETHER};
+
+/// The GPUs that the simulator has. The first is the default.
+const GPUS: &[&str] = &["gfx1101"];
+
+const RUNTIME: &str = "libhsa-runtime64.so.1";
+
+/// Where AMD's libraries keep what they compile and measure, and our name for each. MIOpen would
+/// otherwise choose a real GPU's solvers by times taken on the simulator.
+const CACHES: [(&str, &str); 3] = [
+    ("AMD_COMGR_CACHE_DIR", "comgr"),
+    ("MIOPEN_CUSTOM_CACHE_DIR", "miopen"),
+    ("MIOPEN_USER_DB_PATH", "miopen-db"),
+];
+/// Our part of a cache whose place the user has chosen.
+const SUBFOLDER: &str = "zluda-sim";
+
+#[derive(clap::Args)]
+pub struct Choice {
+    /// Use a simulated Radeon, which runs on the CPU [default GFX: gfx1101]
+    #[arg(
+        long = "sim",
+        id = "sim",
+        value_name = "GFX",
+        num_args = 0..=1,
+        require_equals = true,
+        default_missing_value = GPUS[0],
+        value_parser = parse_gpu
+    )]
+    pub gpu: Option<String>,
+}
+
+fn parse_gpu(name: &str) -> Result<String, String> {
+    let known = GPUS.iter().find(|gpu| gpu.eq_ignore_ascii_case(name));
+    known
+        .map(|&gpu| gpu.into())
+        .ok_or_else(|| format!("the simulator has only {}", GPUS.join(", ")))
+}
+
+/// Makes `command` run on our libraries in `folder`, above a simulated `gpu`.
+pub fn prepare(command: &mut Command, folder: &Path, gpu: &str) -> Result<()> {
+    let simulator = folder.join("sim");
+    let runtime = simulator.join(RUNTIME);
+    ensure!(runtime.is_file(), "{} is missing; {KEEP_TOGETHER}", runtime.display());
+    let rocm = find_rocm(&simulator)?;
+    environment::prefer(command, folder, &[simulator, rocm.join("lib")])?;
+    command
+        .env("ZLUDA_SIM_GPU", gpu)
+        .env("ROCM_PATH", rocm)
+        // Debian's MIOpen offers the Winograd solvers but lacks their sources.
+        .env("MIOPEN_DEBUG_CONV_WINOGRAD", "0")
+        // This would name the kernels of another rocBLAS.
+        .env_remove("ROCBLAS_TENSILE_LIBPATH");
+    for (variable, name) in CACHES {
+        let place = match env::var_os(variable).filter(|it| !it.is_empty()).map(PathBuf::from) {
+            Some(ours) if ours.ends_with(SUBFOLDER) => Some(ours),
+            Some(theirs) => Some(theirs.join(SUBFOLDER)),
+            None => tools::user_cache().map(|caches| caches.join("zluda/sim").join(name)),
+        };
+        command.envs(place.map(|place| (variable, place)));
+    }
+    Ok(())
+}
+
+fn find_rocm(simulator: &Path) -> Result<PathBuf> {
+    let installed = tools::root().map(|root| root.join(tools::SIM_ROCM));
+    let places: Vec<_> = [simulator.join("rocm")].into_iter().chain(installed).collect();
+    places.iter().find(|place| place.join("lib").is_dir()).cloned().with_context(|| {
+        let places: Vec<_> = places.iter().map(|place| place.to_string_lossy()).collect();
+        format!(
+            "the simulator's ROCm is not in {}; run `cargo xtask setup sim`",
+            places.join(" or ")
+        )
+    })
+}
