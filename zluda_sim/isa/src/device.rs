@@ -1,6 +1,28 @@
 //! Runs dispatches, spreading their workgroups over the host's cores.
+//!
+//! Workgroups start in order. A thread runs one at a time to its end, unless it seems to be waiting:
+//! then the thread takes on more, up to as many as the GPU would hold, since it may wait for those.
 
+use crate::host::{IeeeArithmetic, Tier};
+use crate::kernel::Program;
+use crate::lower::Start;
+use crate::workgroup::{POLLS_PER_TURN, Waiting, Workgroup};
 use crate::{Fault, FaultKind, Gpu, Kernel, Memory};
+use parking_lot::Mutex;
+use std::fmt;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::thread::{self, Scope};
+use std::time::Duration;
+
+/// A thread starts a helper each time it has run this many instructions, which take about as long
+/// as starting one. Short dispatches thus start none, and long ones soon use every core.
+const INSTRUCTIONS_PER_HELPER: u64 = 8192;
+/// After this many polls with no workgroup ending, a thread takes on another.
+const PATIENCE: u32 = 64 * POLLS_PER_TURN;
+/// How long a thread rests when all its waves sleep.
+const NAP: Duration = Duration::from_micros(50);
 
 /// One launch of a kernel: the fields of an AQL dispatch packet, and where it came from.
 #[derive(Debug, Clone, Default)]
@@ -25,6 +47,13 @@ pub struct Dispatch {
     pub cooperative: bool,
 }
 
+impl Dispatch {
+    /// The grid, in workgroups.
+    pub(crate) fn workgroups(&self) -> [u32; 3] {
+        std::array::from_fn(|axis| self.grid[axis].div_ceil(self.workgroup[axis].into()))
+    }
+}
+
 /// What a dispatch did.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -40,16 +69,35 @@ pub struct Statistics {
 }
 
 /// A simulated GPU.
-#[derive(Debug)]
 pub struct Device {
     gpu: &'static Gpu,
+    tier: Tier,
     memory: Memory,
+    halted: AtomicBool,
+    cores: usize,
+    /// Threads at work, over all dispatches.
+    threads: AtomicUsize,
+    /// Storage left by earlier dispatches.
+    spare: Mutex<Vec<Workgroup>>,
 }
 
 impl Device {
-    /// A device with nothing mapped. Its threads start with the first dispatch that needs them.
+    /// A device with nothing mapped. It has threads only while a dispatch runs.
     pub fn new(gpu: &'static Gpu) -> Self {
-        Device { gpu, memory: Memory::default() }
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        Self::on_host(gpu, Tier::best(), cores)
+    }
+
+    pub(crate) fn on_host(gpu: &'static Gpu, tier: Tier, cores: usize) -> Self {
+        Device {
+            gpu,
+            tier,
+            memory: Memory::default(),
+            halted: AtomicBool::new(false),
+            cores,
+            threads: AtomicUsize::new(0),
+            spare: Mutex::default(),
+        }
     }
 
     /// Which GPU this is.
@@ -64,10 +112,154 @@ impl Device {
 
     /// Runs a dispatch to its end or its first fault. The calling thread does the work, and idle
     /// cores help, so calls from several threads each progress whatever the others wait for.
-    pub fn run(&self, _kernel: &Kernel, _dispatch: &Dispatch) -> Result<Statistics, Fault> {
-        Err(FaultKind::IllegalInstruction("the opcode is not simulated").into())
+    pub fn run(&self, kernel: &Kernel, dispatch: &Dispatch) -> Result<Statistics, Fault> {
+        let job = self.prepare(kernel, dispatch)?;
+        self.threads.fetch_add(1, Relaxed);
+        thread::scope(|scope| job.work(scope));
+        job.fault.into_inner().map_or(Ok(job.statistics.into_inner()), Err)
     }
 
     /// Ends every running and later dispatch with [`FaultKind::Halted`], for shutting down.
-    pub fn halt(&self) {}
+    pub fn halt(&self) {
+        self.halted.store(true, Relaxed);
+    }
+
+    fn prepare<'a>(
+        &'a self,
+        kernel: &'a Kernel,
+        dispatch: &'a Dispatch,
+    ) -> Result<Job<'a>, FaultKind> {
+        let mut memory = self.memory.view();
+        let program = kernel.program(self.gpu, self.tier, &mut memory)?;
+        let descriptor = &program.target.descriptor;
+        let occupancy = descriptor.occupancy(self.gpu, dispatch)?;
+        let workgroups = dispatch.workgroups().map(u128::from).iter().product::<u128>();
+        let workgroups = u64::try_from(workgroups)
+            .map_err(|_| FaultKind::InvalidDispatch("the grid has 2^64 workgroups or more"))?;
+        if dispatch.cooperative && workgroups > occupancy {
+            let resource = "workgroups running at once";
+            return Err(FaultKind::DoesNotFit { resource, needed: workgroups, limit: occupancy });
+        }
+        let start = Start { pc: descriptor.entry, mode: descriptor.mode };
+        Ok(Job {
+            device: self,
+            program,
+            dispatch,
+            entry: program.find(start, &mut memory)?,
+            workgroups,
+            occupancy,
+            started: AtomicU64::new(0),
+            fault: OnceLock::new(),
+            statistics: Mutex::default(),
+        })
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({})", self.gpu.name)
+    }
+}
+
+/// A dispatch in flight.
+struct Job<'a> {
+    device: &'a Device,
+    program: &'a Program,
+    dispatch: &'a Dispatch,
+    /// The kernel's first block.
+    entry: usize,
+    workgroups: u64,
+    /// The most workgroups that one thread may hold.
+    occupancy: u64,
+    started: AtomicU64,
+    fault: OnceLock<Fault>,
+    statistics: Mutex<Statistics>,
+}
+
+impl Job<'_> {
+    /// One thread's share. The thread is already counted in [`Device::threads`].
+    fn work<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        let _arithmetic = IeeeArithmetic::enter();
+        let mut statistics = Statistics::default();
+        let mut idle = Vec::from_iter(self.device.spare.lock().pop());
+        if let Err(fault) = self.run_workgroups(scope, &mut idle, &mut statistics) {
+            _ = self.fault.set(fault);
+        }
+        self.device.spare.lock().extend(idle.pop());
+        self.device.threads.fetch_sub(1, Relaxed);
+        let mut total = self.statistics.lock();
+        total.instructions += statistics.instructions;
+        total.waves += statistics.waves;
+        total.bytes_read += statistics.bytes_read;
+        total.bytes_written += statistics.bytes_written;
+    }
+
+    fn run_workgroups<'scope>(
+        &'scope self,
+        scope: &'scope Scope<'scope, '_>,
+        idle: &mut Vec<Workgroup>,
+        statistics: &mut Statistics,
+    ) -> Result<(), Fault> {
+        let patience = if self.dispatch.cooperative { 1 } else { PATIENCE };
+        let mut running: Vec<Workgroup> = Vec::new();
+        let mut polls = 0;
+        let mut next_helper = INSTRUCTIONS_PER_HELPER;
+        while self.fault.get().is_none() {
+            if self.device.halted.load(Relaxed) {
+                return Err(FaultKind::Halted.into());
+            }
+            if running.is_empty() || polls >= patience {
+                polls = 0;
+                let room = (running.len() as u64) < self.occupancy;
+                match room.then(|| self.claim()).flatten() {
+                    Some(number) => {
+                        let mut workgroup = idle.pop().unwrap_or_default();
+                        workgroup.start(self.program, self.dispatch, number, self.entry);
+                        running.push(workgroup);
+                    }
+                    None if running.is_empty() => break,
+                    None => thread::yield_now(),
+                }
+            }
+
+            let mut waiting = Waiting::default();
+            for index in (0..running.len()).rev() {
+                let memory = &mut self.device.memory.view();
+                if running[index].advance(self.program, memory, statistics, &mut waiting)? {
+                    idle.push(running.swap_remove(index));
+                    (polls, waiting.polls) = (0, 0);
+                }
+            }
+            polls += waiting.polls;
+            if !waiting.awake && !self.has_unstarted() {
+                thread::sleep(NAP);
+            }
+            if statistics.instructions >= next_helper {
+                next_helper = statistics.instructions + INSTRUCTIONS_PER_HELPER;
+                self.recruit(scope);
+            }
+        }
+        Ok(())
+    }
+
+    fn claim(&self) -> Option<u64> {
+        let next = |number| (number < self.workgroups).then(|| number + 1);
+        self.started.fetch_update(Relaxed, Relaxed, next).ok()
+    }
+
+    fn has_unstarted(&self) -> bool {
+        self.started.load(Relaxed) < self.workgroups
+    }
+
+    /// Starts a helper, if there is a workgroup and a core for it.
+    fn recruit<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        let Device { threads, cores, .. } = self.device;
+        let one_more = |count| (count < *cores).then_some(count + 1);
+        if self.has_unstarted() && threads.fetch_update(Relaxed, Relaxed, one_more).is_ok() {
+            let helper = thread::Builder::new().name("zluda-sim".into());
+            if helper.spawn_scoped(scope, || self.work(scope)).is_err() {
+                threads.fetch_sub(1, Relaxed);
+            }
+        }
+    }
 }

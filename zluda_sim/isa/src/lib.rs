@@ -3,12 +3,29 @@
 //! A [`Device`] runs a [`Dispatch`] of a [`Kernel`] against the allocations listed in its
 //! [`Memory`], and answers with [`Statistics`] or a [`Fault`]. A device address is the host address
 //! of the same byte. The core owns registers, LDS and scratch; its caller owns everything else.
+//!
+//! Code passes through three stages, once per basic block:
+//! 1. `decode` turns one generation's bits into instructions that are the same for all generations.
+//! 2. `lower` turns each instruction into *steps*. Wave size, operand modifiers, 16-bit halves and
+//!    floating-point modes all end here, as extra steps or a choice of routine.
+//! 3. `ops` holds the routines that steps call. A vector routine does one plain thing to 32 lanes.
 
+mod decode;
+mod descriptor;
 mod device;
 mod fault;
 mod gpu;
+mod host;
 mod kernel;
+mod lower;
 mod memory;
+mod mode;
+mod ops;
+mod step;
+#[cfg(test)]
+mod tests;
+mod wave;
+mod workgroup;
 
 pub use device::{Device, Dispatch, Statistics};
 pub use fault::{Fault, FaultKind, Location};

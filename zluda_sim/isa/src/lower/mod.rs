@@ -1,0 +1,179 @@
+//! From instructions to blocks of steps.
+//!
+//! A block is lowered for one floating-point mode and one wave size, so its steps test neither.
+//! An instruction that is illegal becomes the block's exit, and faults only if a wave reaches it.
+//! Waits and hints become no steps at all, because every step completes before the next begins.
+
+mod builder;
+mod exchange;
+mod memory;
+mod packed;
+mod scalar;
+mod vector;
+
+use crate::decode::{self, Form, Instruction, MAX_WORDS};
+use crate::descriptor::Descriptor;
+use crate::host::Tier;
+use crate::memory::View;
+use crate::mode::Mode;
+use crate::step::Step;
+use crate::wave::{Wave, sgpr};
+use crate::{FaultKind, Generation};
+use builder::Builder;
+use std::ops::Range;
+
+/// Straight code is cut after this many instructions, so that a wave's turn can end.
+const MAX_INSTRUCTIONS: usize = 1024;
+
+pub const NOT_SIMULATED: FaultKind = FaultKind::IllegalInstruction("the opcode is not simulated");
+pub const UNKNOWN_OPCODE: FaultKind = FaultKind::IllegalInstruction("the opcode is unknown");
+const BAD_OPERAND: FaultKind = FaultKind::IllegalInstruction("an operand is not allowed");
+
+type Lowered<T = ()> = Result<T, FaultKind>;
+
+/// What all of a kernel's blocks are lowered for.
+pub struct Target {
+    pub generation: Generation,
+    pub tier: Tier,
+    pub descriptor: Descriptor,
+    pub code: Range<u64>,
+}
+
+/// Where a block starts, and in which mode.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Start {
+    pub pc: u64,
+    pub mode: Mode,
+}
+
+/// Instructions that always run together.
+pub struct Block {
+    pub steps: Vec<Step>,
+    pub exit: Exit,
+    /// The address after its last instruction.
+    pub end: u64,
+    /// Its instructions, with a wave64's vector instructions counted twice.
+    pub cost: u64,
+    /// Its accesses that a loop could use to watch memory.
+    pub polls: u32,
+    origins: Vec<Origin>,
+}
+
+/// The instruction that a run of steps came from.
+struct Origin {
+    first_step: usize,
+    pc: u64,
+    name: Result<&'static str, u32>,
+}
+
+/// What a wave does after a block's steps.
+pub enum Exit {
+    Next,
+    Branch {
+        condition: Condition,
+        target: u64,
+    },
+    /// Jumps to the address in a pair of SGPRs.
+    Indirect {
+        target: u8,
+    },
+    Barrier,
+    Sleep {
+        cycles: u32,
+    },
+    End,
+    Fault(FaultKind),
+}
+
+/// A test of whether a scalar register, or a pair, is zero.
+#[derive(Clone, Copy)]
+pub struct Condition {
+    register: u8,
+    pair: bool,
+    zero: bool,
+}
+
+impl Condition {
+    const ALWAYS: Condition = Condition { register: sgpr::ZERO, pair: false, zero: true };
+
+    #[inline(always)]
+    pub fn holds(&self, wave: &Wave) -> bool {
+        let upper = if self.pair { wave.sgpr(self.register + 1) } else { 0 };
+        (wave.sgpr(self.register) | upper == 0) == self.zero
+    }
+}
+
+impl Block {
+    /// The address and name of the instruction that `step` came from. The exit follows the last step.
+    pub fn instruction_of(&self, step: usize) -> (u64, String) {
+        let origin = &self.origins[self.origins.partition_point(|at| at.first_step <= step) - 1];
+        (origin.pc, origin.name.map_or_else(|word| format!("{word:#010x}"), str::to_owned))
+    }
+}
+
+pub fn block(target: &Target, start: Start, memory: &mut View) -> Block {
+    let mut builder = Builder::new(target, start);
+    let (mut origins, mut cost) = (Vec::new(), 0);
+    let exit = loop {
+        let (pc, first_step) = (builder.next_pc, builder.steps.len());
+        let mut words = [0; MAX_WORDS];
+        let available = (target.code.end.saturating_sub(pc) as usize / 4).min(MAX_WORDS);
+        let instruction = fetch(target, pc, &mut words, available, memory);
+        let name = instruction.as_ref().map(|instruction| instruction.mnemonic).or(Err(words[0]));
+        origins.push(Origin { first_step, pc, name });
+        let lowered = instruction.and_then(|instruction| {
+            let scalar = matches!(instruction.form, Form::Scalar(_) | Form::ScalarMemory(_));
+            cost += if scalar { 1 } else { u64::from(builder.banks()) };
+            builder.instruction(&instruction)
+        });
+        match lowered {
+            Ok(None) if origins.len() < MAX_INSTRUCTIONS => {}
+            Ok(exit) => break exit.unwrap_or(Exit::Next),
+            Err(kind) => {
+                builder.steps.truncate(first_step);
+                break Exit::Fault(kind);
+            }
+        }
+    };
+    Block { steps: builder.steps, exit, end: builder.next_pc, cost, polls: builder.polls, origins }
+}
+
+fn fetch(
+    target: &Target,
+    pc: u64,
+    words: &mut [u32; MAX_WORDS],
+    available: usize,
+    memory: &mut View,
+) -> Lowered<Instruction> {
+    let runs_off = FaultKind::Jump { target: target.code.end };
+    if available == 0 {
+        return Err(runs_off);
+    }
+    memory.read_words(pc, &mut words[..available])?;
+    let instruction = decode::decode(target.generation, *words).ok_or(UNKNOWN_OPCODE)?;
+    if instruction.words as usize > available { Err(runs_off) } else { Ok(instruction) }
+}
+
+impl Builder<'_> {
+    /// Adds an instruction's steps, and gives the exit if it ends the block.
+    fn instruction(&mut self, instruction: &Instruction) -> Lowered<Option<Exit>> {
+        let mnemonic = instruction.mnemonic;
+        self.begin_instruction(instruction.words);
+        match &instruction.form {
+            Form::Scalar(scalar) => return self.scalar(mnemonic, scalar),
+            Form::ScalarMemory(memory) => self.scalar_memory(mnemonic, memory),
+            Form::Vector(vector) => self.vector(mnemonic, vector),
+            Form::Dual(pair, second) => self.dual([mnemonic, second], pair),
+            Form::Lds(lds) => self.lds(mnemonic, lds),
+            Form::Memory(memory) => self.vector_memory(mnemonic, memory),
+        }
+        .map(|()| None)
+    }
+}
+
+/// Whether `instruction` can run, for a kernel that has every register.
+#[cfg(test)]
+pub fn check(target: &Target, instruction: &Instruction) -> Result<(), FaultKind> {
+    let start = Start { pc: 0, mode: target.descriptor.mode };
+    Builder::new(target, start).instruction(instruction).map(|_| ())
+}

@@ -1,0 +1,28 @@
+//! What instructions do, as the RDNA3 manual defines them.
+//!
+//! Most are a row in a table from mnemonic to [`Operation`]: a function of one lane's values, whose
+//! parameter types say how its operands are read. 16-bit instructions reuse 32-bit routines, because
+//! lowering widens their sources and narrows their result.
+
+pub mod atomic;
+mod compare;
+mod convert;
+mod divide;
+pub mod exchange;
+mod float;
+mod integer;
+pub mod matrix;
+pub mod modifier;
+mod operation;
+mod rounding;
+pub mod scalar;
+pub mod space;
+pub mod transfer;
+
+pub use operation::{Denormals, Operation, Type};
+
+/// The vector instruction called `mnemonic`, if its lanes are independent.
+pub fn vector(mnemonic: &str) -> Option<Operation> {
+    let families = [integer::operation, float::operation, convert::operation, divide::operation];
+    compare::operation(mnemonic).or_else(|| families.iter().find_map(|family| family(mnemonic)))
+}

@@ -1,0 +1,208 @@
+//! Runs the waves of one workgroup, in turns, on one host thread.
+//!
+//! A turn ends at a barrier, after a bounded number of instructions, or when the wave seems to be
+//! polling memory. So a wave that waits for another can never keep it from running.
+
+use crate::kernel::Program;
+use crate::lower::{Exit, Start};
+use crate::memory::{Segment, View};
+use crate::step::Context;
+use crate::wave::{LANES, POISON, Wave, each_lane, row, sgpr};
+use crate::{Dispatch, Fault, FaultKind, Location, Statistics};
+
+/// The most instructions in a turn, give or take a block.
+const TURN: u64 = 8192;
+/// A turn also ends after this many accesses that could be polling.
+pub const POLLS_PER_TURN: u32 = 32;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum State {
+    Ready,
+    AtBarrier,
+    Ended,
+}
+
+struct Slot {
+    wave: Box<Wave>,
+    state: State,
+    /// The block that it runs next.
+    block: usize,
+}
+
+/// A workgroup in flight. Its storage is reused for later ones.
+#[derive(Default)]
+pub struct Workgroup {
+    ids: [u32; 3],
+    slots: Vec<Slot>,
+    /// How many of the slots are in use.
+    waves: usize,
+    lds: Segment,
+}
+
+/// Signs that waves are waiting for someone else.
+#[derive(Debug, Default)]
+pub struct Waiting {
+    /// Accesses that could be polling.
+    pub polls: u32,
+    /// Whether any wave ended its turn other than by `s_sleep`.
+    pub awake: bool,
+}
+
+impl Workgroup {
+    /// Becomes the workgroup with the given number in the dispatch, about to run block `entry`.
+    pub fn start(&mut self, program: &Program, dispatch: &Dispatch, number: u64, entry: usize) {
+        let descriptor = &program.target.descriptor;
+        let [across, down, _] = dispatch.workgroups().map(u64::from);
+        self.ids =
+            [number % across, number / across % down, number / across / down].map(|id| id as u32);
+        let size: [u32; 3] = each_lane(|axis| {
+            let full = u32::from(dispatch.workgroup[axis]);
+            full.min(dispatch.grid[axis] - self.ids[axis] * full)
+        });
+        let work_items: u32 = size.iter().product();
+        self.waves = work_items.div_ceil(descriptor.wave_size) as usize;
+        while self.slots.len() < self.waves {
+            self.slots.push(Slot { wave: Wave::new(), state: State::Ended, block: 0 });
+        }
+        self.lds.reset(dispatch.group_segment_size, 1);
+
+        let mut ids = WorkItemIds { size, next: [0; 3], left: work_items };
+        for (index, slot) in (0..).zip(&mut self.slots[..self.waves]) {
+            (slot.state, slot.block) = (State::Ready, entry);
+            let wave = &mut *slot.wave;
+            wave.mode = descriptor.mode;
+            wave.cycles = 0;
+            wave.hardware_id = hardware_id(number, index);
+            wave.scratch.reset(dispatch.private_segment_size, descriptor.wave_size);
+            wave.sgprs[..usize::from(sgpr::ARCHITECTURAL)].fill(POISON);
+            wave.set_sgpr_pair(sgpr::EXEC, 0);
+            let info = u32::from(index == 0) << 31 | index << 20 | self.waves as u32;
+            descriptor.initialize(&mut wave.sgprs, dispatch, self.ids, info);
+            for bank in 0..descriptor.banks() {
+                let rows = &mut wave.rows[usize::from(row::UPPER) * usize::from(bank)..];
+                rows[..descriptor.vgprs as usize].fill([POISON; LANES]);
+                let lanes = ids.fill(&mut rows[0], descriptor.work_item_id_mask());
+                wave.set_sgpr(sgpr::EXEC + bank, ((1u64 << lanes) - 1) as u32);
+            }
+        }
+    }
+
+    /// Gives every wave that can run a turn, and says whether all have ended.
+    pub fn advance(
+        &mut self,
+        program: &Program,
+        memory: &mut View,
+        statistics: &mut Statistics,
+        waiting: &mut Waiting,
+    ) -> Result<bool, Fault> {
+        let slots = &mut self.slots[..self.waves];
+        let mut context = Context { memory, lds: &mut self.lds, statistics };
+        for (index, slot) in (0..).zip(&mut *slots).filter(|(_, slot)| slot.state == State::Ready) {
+            slot.take_turn(program, &mut context, waiting).map_err(|(kind, step)| {
+                let (pc, instruction) = program.block(slot.block).block.instruction_of(step);
+                let offset = pc.wrapping_sub(program.target.descriptor.entry) as i64;
+                let location =
+                    Location { pc, offset, instruction, workgroup: self.ids, wave: index };
+                Fault { kind, location: Some(location) }
+            })?;
+        }
+        // A barrier does not wait for waves that have ended.
+        if slots.iter().all(|slot| slot.state != State::Ready) {
+            for slot in slots.iter_mut().filter(|slot| slot.state == State::AtBarrier) {
+                slot.state = State::Ready;
+            }
+        }
+        Ok(slots.iter().all(|slot| slot.state == State::Ended))
+    }
+}
+
+impl Slot {
+    /// On a fault, says which step of the current block had it. The exit counts as one more step.
+    fn take_turn(
+        &mut self,
+        program: &Program,
+        context: &mut Context,
+        waiting: &mut Waiting,
+    ) -> Result<(), (FaultKind, usize)> {
+        let wave = &mut *self.wave;
+        let (last_cycle, last_poll) = (wave.cycles + TURN, waiting.polls + POLLS_PER_TURN);
+        loop {
+            let linked = program.block(self.block);
+            let block = &linked.block;
+            for (index, step) in block.steps.iter().enumerate() {
+                step.run(wave, context).map_err(|kind| (*kind, index))?;
+            }
+            context.statistics.instructions += block.cost;
+            wave.cycles += block.cost;
+            waiting.polls += block.polls;
+
+            let mut taken = None;
+            match &block.exit {
+                Exit::Next => {}
+                Exit::Branch { condition, target } => {
+                    taken = condition.holds(wave).then_some(*target);
+                }
+                Exit::Indirect { target } => taken = Some(wave.sgpr_pair(*target)),
+                Exit::Barrier => self.state = State::AtBarrier,
+                Exit::Sleep { cycles } => {
+                    wave.cycles += u64::from(*cycles);
+                    waiting.polls += POLLS_PER_TURN;
+                }
+                Exit::End => {
+                    self.state = State::Ended;
+                    context.statistics.waves += 1;
+                    waiting.awake = true;
+                    return Ok(());
+                }
+                Exit::Fault(kind) => return Err((kind.clone(), block.steps.len())),
+            }
+            let start = Start { pc: taken.unwrap_or(block.end), mode: wave.mode };
+            self.block = program
+                .follow(&linked.exits[usize::from(taken.is_some())], start, context.memory)
+                .map_err(|kind| (kind, block.steps.len()))?;
+            if self.state != State::Ready || wave.cycles >= last_cycle || waiting.polls >= last_poll
+            {
+                waiting.awake |= !matches!(block.exit, Exit::Sleep { .. });
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Counts through a workgroup's work-items, x fastest.
+struct WorkItemIds {
+    size: [u32; 3],
+    next: [u32; 3],
+    left: u32,
+}
+
+impl WorkItemIds {
+    /// Gives packed ids to as many lanes as there are work-items left, and says how many.
+    fn fill(&mut self, lanes: &mut [u32], mask: u32) -> usize {
+        let count = lanes.len().min(self.left as usize);
+        self.left -= count as u32;
+        let mut rest = &mut lanes[..count];
+        while !rest.is_empty() {
+            let [x, y, z] = self.next;
+            let length = rest.len().min((self.size[0] - x) as usize);
+            let (run, later) = rest.split_at_mut(length);
+            for (lane, id) in run.iter_mut().zip(x | y << 10 | z << 20..) {
+                *lane = id & mask;
+            }
+            self.next = match x + length as u32 {
+                x if x < self.size[0] => [x, y, z],
+                _ if y + 1 < self.size[1] => [0, y + 1, z],
+                _ => [0, 0, z + 1],
+            };
+            rest = later;
+        }
+        count
+    }
+}
+
+/// Deals workgroups over three shader engines of two arrays of five workgroup processors.
+fn hardware_id(workgroup: u64, wave: u32) -> u32 {
+    let place = (workgroup % 30) as u32;
+    let (engine, array, processor) = (place / 10, place / 5 % 2, place % 5);
+    engine << 18 | array << 16 | processor << 10 | (wave % 4) << 8 | (wave / 4)
+}
