@@ -141,6 +141,17 @@ fn a_library_with_static_thread_local_storage_still_loads() {
     let library = Build::host("command/static_tls.cpp").args(["-shared", "-fPIC"]).build();
     let program = Build::host("command/which.cpp").arg("-Wl,--no-as-needed").arg(&library).build();
     assert_eq!(files(run(program).arg(&library).run().clean()), [library.canonicalize().unwrap()]);
+
+    // The room that this takes is not passed on, and the arguments survive.
+    for tunables in [None, Some("glibc.malloc.check=0")] {
+        let mut shell = run("sh");
+        shell
+            .env("LD_PRELOAD", &library)
+            .env_remove("GLIBC_TUNABLES")
+            .envs(tunables.map(|it| ("GLIBC_TUNABLES", it)));
+        shell.args(["-c", "echo \"${GLIBC_TUNABLES-none}\" $# \"$2\"", "sh", "", "a b"]);
+        assert_eq!(shell.run().clean(), format!("{} 2 a b\n", tunables.unwrap_or("none")));
+    }
 }
 
 #[test]

@@ -15,11 +15,6 @@ pub const KEEP_TOGETHER: &str =
 /// glibc skips, without a word, an auditor whose name is this long or longer.
 const AUDITOR_NAME_LIMIT: usize = 255;
 
-/// With an auditor, glibc sizes static thread-local storage before it loads the program's libraries,
-/// and one such as jemalloc no longer fits. The room comes out of every thread's stack, so it is
-/// kept small. A setting of the user's comes later in the list, and wins.
-const STATIC_TLS_ROOM: &str = "glibc.rtld.optional_static_tls=8192";
-
 /// Makes `command` and its children take libraries from `folder`, then `more_folders`, before any
 /// other place.
 pub fn prefer(command: &mut Command, folder: &Path, more_folders: &[PathBuf]) -> Result<()> {
@@ -31,12 +26,9 @@ pub fn prefer(command: &mut Command, folder: &Path, more_folders: &[PathBuf]) ->
     let auditor = Some(folder.join(REDIRECT))
         .filter(|path| path.as_os_str().len() < AUDITOR_NAME_LIMIT)
         .unwrap_or_else(|| REDIRECT.into());
-    for (variable, first) in [
-        ("LD_LIBRARY_PATH", &folders[..]),
-        ("ZLUDA_REDIRECT", &folders),
-        ("LD_AUDIT", &[auditor]),
-        ("GLIBC_TUNABLES", &[STATIC_TLS_ROOM.into()]),
-    ] {
+    for (variable, first) in
+        [("LD_LIBRARY_PATH", &folders[..]), ("ZLUDA_REDIRECT", &folders), ("LD_AUDIT", &[auditor])]
+    {
         command.env(variable, prepend(first, env::var_os(variable))?);
     }
     Ok(())

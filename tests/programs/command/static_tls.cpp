@@ -1,5 +1,4 @@
-// A library with more static thread-local storage than jemalloc has, and
-// than glibc spares when it has an auditor.
-[[gnu::tls_model("initial-exec")]] thread_local char per_thread[6000];
+// A library with far more static thread-local storage than glibc spares when it has an auditor.
+[[gnu::tls_model("initial-exec")]] thread_local char per_thread[600000];
 
 extern "C" char* use_per_thread() { return per_thread; }

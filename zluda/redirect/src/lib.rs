@@ -7,6 +7,8 @@
 //! its own that knows nothing of the program's threads or forks. So all allocation happens at
 //! start-up, and a search only reads.
 
+mod static_tls;
+
 use std::ffi::{CStr, CString, c_char, c_uint};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
