@@ -199,8 +199,16 @@ impl FromRaw<*const c_char> for Option<&CStr> {
 pub struct NullPointer;
 
 /// Where the caller wants a result. It may be null, and is never read.
-#[derive(Debug)]
+#[repr(transparent)]
 pub struct Out<T>(*mut T);
+
+impl<T> Clone for Out<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Out<T> {}
 
 impl<T> FromRaw<*mut T> for Out<T> {
     unsafe fn from_raw(raw: *mut T) -> Self {

@@ -11,6 +11,11 @@ use parking_lot::RwLock;
 const FIRST: usize = 0x5a1d_0000_0000;
 const STEP: usize = 64;
 
+fn next_handle() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(FIRST);
+    NEXT.fetch_add(STEP, Ordering::Relaxed)
+}
+
 /// The live objects of one kind, by handle. `H` in its methods is the C API's opaque struct.
 pub struct Registry<T>(RwLock<BTreeMap<usize, Arc<T>>>);
 
@@ -22,10 +27,17 @@ impl<T> Registry<T> {
 
     /// Registers `object` under a new handle.
     pub fn insert<H>(&self, object: impl Into<Arc<T>>) -> *mut H {
-        static NEXT: AtomicUsize = AtomicUsize::new(FIRST);
-        let handle = NEXT.fetch_add(STEP, Ordering::Relaxed);
+        let handle = next_handle();
         self.0.write().insert(handle, object.into());
         std::ptr::without_provenance_mut(handle)
+    }
+
+    /// Registers an object that knows its own handle, which `make` is given as a number.
+    pub fn insert_with(&self, make: impl FnOnce(usize) -> T) -> Arc<T> {
+        let handle = next_handle();
+        let object = Arc::new(make(handle));
+        self.0.write().insert(handle, object.clone());
+        object
     }
 
     /// The object behind `handle`, if it is live.

@@ -21,7 +21,9 @@ pub use code_object::CodeObject;
 pub use compiler::{Compiler, Options};
 pub use error::Error;
 pub use module::{Image, Module};
-pub use ptx_ir::{Diagnostic, Interface, Kernel, Parameter, Pointer, Variable, VariableSpace};
+pub use ptx_ir::{
+    Diagnostic, Interface, Kernel, Parameter, Pointer, TRAP_FLAG, Variable, VariableSpace,
+};
 
 /// A SHA-256.
 type Digest = [u8; 32];

@@ -1,0 +1,141 @@
+//! Copies. Each synchronous form is its `Async` twin on the default stream.
+
+use std::ptr;
+
+use cuda_abi::driver::*;
+
+use crate::context::Context;
+use crate::error::{Error, Result, require};
+use crate::stream::Stream;
+use crate::transfer::{self, End, Extent, Mode};
+
+fn host(pointer: *const c_void) -> End {
+    End::anywhere(pointer.expose_provenance() as u64)
+}
+
+/// Defines both forms of a copy, from an expression that gives its target, source and extent.
+macro_rules! copies {
+    ($($synchronous:ident, $asynchronous:ident ($($arg:ident: $type:ty),*) => $what:expr;)*) => {$(
+        pub unsafe fn $synchronous($($arg: $type),*) -> Result {
+            let stream = Stream::get(ptr::null_mut())?;
+            let (to, from, extent) = $what;
+            // SAFETY: the program's host memory is as large as it says.
+            unsafe { transfer::copy(&stream, Mode::Synchronous, to, from, extent) }
+        }
+
+        pub unsafe fn $asynchronous($($arg: $type,)* stream: CUstream) -> Result {
+            let stream = Stream::get(stream)?;
+            let (to, from, extent) = $what;
+            // SAFETY: the program's host memory is as large as it says.
+            unsafe { transfer::copy(&stream, Mode::Asynchronous, to, from, extent) }
+        }
+    )*};
+}
+
+copies! {
+    cuMemcpy, cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, size: usize)
+        => (End::anywhere(to), End::anywhere(from), Extent::bytes(size));
+    cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, size: usize)
+        => (End::device(to), host(from), Extent::bytes(size));
+    cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, size: usize)
+        => (host(to), End::device(from), Extent::bytes(size));
+    cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2(to: CUdeviceptr, from: CUdeviceptr, size: usize)
+        => (End::device(to), End::device(from), Extent::bytes(size));
+    cuMemcpyPeer, cuMemcpyPeerAsync(to: CUdeviceptr, to_context: CUcontext, from: CUdeviceptr, from_context: CUcontext, size: usize)
+        => (peer(to, to_context)?, peer(from, from_context)?, Extent::bytes(size));
+    cuMemcpy2D_v2, cuMemcpy2DAsync_v2(copy: Option<&CUDA_MEMCPY2D>)
+        => boxes(&with_one_slice(copy.ok_or(Error::INVALID_VALUE)?))?;
+    cuMemcpy3D_v2, cuMemcpy3DAsync_v2(copy: Option<&CUDA_MEMCPY3D>)
+        => boxes(copy.ok_or(Error::INVALID_VALUE)?)?;
+}
+
+pub use cuMemcpy2D_v2 as cuMemcpy2DUnaligned_v2;
+
+fn peer(address: CUdeviceptr, context: CUcontext) -> Result<End> {
+    Context::get(context).map(|_| End::device(address))
+}
+
+fn with_one_slice(copy: &CUDA_MEMCPY2D) -> CUDA_MEMCPY3D {
+    CUDA_MEMCPY3D {
+        srcXInBytes: copy.srcXInBytes,
+        srcY: copy.srcY,
+        srcMemoryType: copy.srcMemoryType,
+        srcHost: copy.srcHost,
+        srcDevice: copy.srcDevice,
+        srcPitch: copy.srcPitch,
+        dstXInBytes: copy.dstXInBytes,
+        dstY: copy.dstY,
+        dstMemoryType: copy.dstMemoryType,
+        dstHost: copy.dstHost,
+        dstDevice: copy.dstDevice,
+        dstPitch: copy.dstPitch,
+        WidthInBytes: copy.WidthInBytes,
+        Height: copy.Height,
+        Depth: 1,
+        ..Default::default()
+    }
+}
+
+fn boxes(copy: &CUDA_MEMCPY3D) -> Result<(End, End, Extent)> {
+    let extent = Extent { width: copy.WidthInBytes, height: copy.Height, depth: copy.Depth };
+    if extent.is_empty() {
+        return Ok((End::device(0), End::device(0), extent));
+    }
+    let to = start(copy.dstMemoryType, copy.dstHost, copy.dstDevice)?;
+    let from = start(copy.srcMemoryType, copy.srcHost, copy.srcDevice)?;
+    Ok((
+        corner(
+            to,
+            [copy.dstPitch, copy.dstHeight],
+            [copy.dstXInBytes, copy.dstY, copy.dstZ],
+            extent,
+        )?,
+        corner(
+            from,
+            [copy.srcPitch, copy.srcHeight],
+            [copy.srcXInBytes, copy.srcY, copy.srcZ],
+            extent,
+        )?,
+        extent,
+    ))
+}
+
+fn start(kind: CUmemorytype, pointer: *const c_void, address: CUdeviceptr) -> Result<End> {
+    let end = match kind {
+        CUmemorytype::CU_MEMORYTYPE_HOST => host(pointer),
+        CUmemorytype::CU_MEMORYTYPE_DEVICE => End::device(address),
+        CUmemorytype::CU_MEMORYTYPE_UNIFIED => End::anywhere(address),
+        CUmemorytype::CU_MEMORYTYPE_ARRAY => {
+            return Err(Error::unsupported("a copy to or from a CUDA array"));
+        }
+        _ => return Err(Error::INVALID_VALUE),
+    };
+    require(end.address != 0).map(|()| end)
+}
+
+/// The first byte of a box at `[x, y, z]`, in memory whose slices have `rows` rows of `pitch`
+/// bytes. Where either is zero, the memory is as large as the box.
+fn corner(
+    start: End,
+    [pitch, rows]: [usize; 2],
+    [x, y, z]: [usize; 3],
+    extent: Extent,
+) -> Result<End> {
+    let is_one_slice = extent.depth == 1 && z == 0;
+    let is_one_row = is_one_slice && extent.height == 1 && y == 0;
+    require(pitch == 0 || is_one_row || x.saturating_add(extent.width) <= pitch)?;
+    require(rows == 0 || is_one_slice || y.saturating_add(extent.height) <= rows)?;
+    let locate = || {
+        let row_pitch = if pitch == 0 { extent.width } else { pitch };
+        let slice_pitch = row_pitch.checked_mul(if rows == 0 { extent.height } else { rows })?;
+        let offset =
+            z.checked_mul(slice_pitch)?.checked_add(y.checked_mul(row_pitch)?)?.checked_add(x)?;
+        Some(End {
+            address: start.address.checked_add(offset as u64)?,
+            row_pitch,
+            slice_pitch,
+            ..start
+        })
+    };
+    locate().ok_or(Error::INVALID_VALUE)
+}

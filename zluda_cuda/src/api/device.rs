@@ -1,0 +1,82 @@
+//! Devices.
+
+use std::ffi::CStr;
+
+use cuda_abi::driver::*;
+use zluda_common::border::Out;
+
+use super::write_text;
+use crate::device::{CAPABILITY, Device};
+use crate::error::{Error, Result};
+use crate::{attributes, driver};
+
+pub fn cuDeviceGetCount(count: Out<c_int>) -> Result {
+    Ok(count.set(driver::devices()?.len() as c_int)?)
+}
+
+pub fn cuDeviceGet(device: Out<CUdevice>, ordinal: c_int) -> Result {
+    Ok(device.set(Device::get(ordinal)?.ordinal)?)
+}
+
+pub unsafe fn cuDeviceGetName(name: *mut c_char, size: c_int, device: CUdevice) -> Result {
+    let device = Device::get(device)?;
+    // SAFETY: the program's buffer has `size` bytes.
+    unsafe { write_text(&device.name, name, size.max(0) as usize) }.map(drop)
+}
+
+pub fn cuDeviceGetUuid_v2(uuid: Out<CUuuid>, device: CUdevice) -> Result {
+    Ok(uuid.set(CUuuid { bytes: Device::get(device)?.uuid() })?)
+}
+
+pub use cuDeviceGetUuid_v2 as cuDeviceGetUuid;
+
+pub fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: CUdevice) -> Result {
+    Ok(bytes.set(Device::get(device)?.properties.totalGlobalMem)?)
+}
+
+pub fn cuDeviceGetAttribute(
+    value: Out<c_int>,
+    attribute: CUdevice_attribute,
+    device: CUdevice,
+) -> Result {
+    Ok(value.set(attributes::attribute(Device::get(device)?, attribute)?)?)
+}
+
+pub fn cuDeviceComputeCapability(major: Out<c_int>, minor: Out<c_int>, device: CUdevice) -> Result {
+    Device::get(device)?;
+    major.set(CAPABILITY.0)?;
+    Ok(minor.set(CAPABILITY.1)?)
+}
+
+pub unsafe fn cuDeviceGetPCIBusId(id: *mut c_char, size: c_int, device: CUdevice) -> Result {
+    let [domain, bus, slot] = Device::get(device)?.pci_address();
+    // SAFETY: the program's buffer has `size` bytes.
+    unsafe { write_text(&format!("{domain:04X}:{bus:02X}:{slot:02X}.0"), id, size.max(0) as usize) }
+        .map(drop)
+}
+
+pub fn cuDeviceGetByPCIBusId(device: Out<CUdevice>, id: Option<&CStr>) -> Result {
+    let devices = driver::devices()?;
+    let address =
+        id.and_then(|id| parse_pci_address(id.to_str().ok()?)).ok_or(Error::INVALID_VALUE)?;
+    let found =
+        devices.iter().find(|it| it.pci_address() == address).ok_or(Error::INVALID_DEVICE)?;
+    Ok(device.set(found.ordinal)?)
+}
+
+/// `[domain:]bus:device[.function]`, in hexadecimal.
+fn parse_pci_address(text: &str) -> Option<[i32; 3]> {
+    let numbers = text.split('.').next()?.split(':').map(|part| i32::from_str_radix(part, 16).ok());
+    match numbers.collect::<Option<Vec<_>>>()?[..] {
+        [domain, bus, slot] => Some([domain, bus, slot]),
+        [bus, slot] => Some([0, bus, slot]),
+        _ => None,
+    }
+}
+
+/// Peer access is not supported, so no pair of devices has it.
+pub fn cuDeviceCanAccessPeer(can_access: Out<c_int>, device: CUdevice, peer: CUdevice) -> Result {
+    Device::get(device)?;
+    Device::get(peer)?;
+    Ok(can_access.set(0)?)
+}

@@ -1,0 +1,120 @@
+//! Modules.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::ptr;
+
+use cuda_abi::driver::*;
+use ptx_jit::Image;
+use zluda_common::border::Out;
+
+use super::jit_options::JitOptions;
+use crate::context::Life;
+use crate::driver;
+use crate::error::{Error, Result, require};
+use crate::module::Module;
+use crate::program::{self, Program};
+
+pub(super) type ReadImage = std::result::Result<Image, ptx_jit::Error>;
+
+pub(super) fn read_file(path: Option<&CStr>) -> Result<ReadImage> {
+    let path = OsStr::from_bytes(path.ok_or(Error::INVALID_VALUE)?.to_bytes());
+    Ok(Image::from_bytes(&std::fs::read(path).map_err(|_| Error::FILE_NOT_FOUND)?))
+}
+
+/// # Safety
+/// `image` must be null, a fatbin, its wrapper, an ELF file, or text that ends in a NUL.
+pub(super) unsafe fn read_memory(image: *const c_void) -> Result<ReadImage> {
+    require(!image.is_null())?;
+    // SAFETY: by this function's contract.
+    Ok(unsafe { Image::from_pointer(image) })
+}
+
+fn load(
+    handle: Out<CUmodule>,
+    read: impl FnOnce() -> Result<ReadImage>,
+    options: Option<JitOptions>,
+) -> Result {
+    let life = Life::current()?;
+    handle.require()?;
+    let program = read()?.and_then(|image| Program::parse(&image));
+    if let Some(options) = options {
+        options.finish(program.as_ref().err());
+    }
+    let program = program.map_err(|error| program::report(&error))?;
+    Ok(handle.set(Module::load(life, program, None)?.handle())?)
+}
+
+pub fn cuModuleLoad(handle: Out<CUmodule>, path: Option<&CStr>) -> Result {
+    load(handle, || read_file(path), None)
+}
+
+pub unsafe fn cuModuleLoadData(handle: Out<CUmodule>, image: *const c_void) -> Result {
+    // SAFETY: the program passes an image, and there are no options.
+    unsafe { cuModuleLoadDataEx(handle, image, 0, ptr::null_mut(), ptr::null_mut()) }
+}
+
+pub use cuModuleLoadData as cuModuleLoadFatBinary;
+
+pub unsafe fn cuModuleLoadDataEx(
+    handle: Out<CUmodule>,
+    image: *const c_void,
+    option_count: c_uint,
+    options: *mut CUjit_option,
+    values: *mut *mut c_void,
+) -> Result {
+    // SAFETY: the program passes an image and its options.
+    unsafe {
+        load(handle, || read_memory(image), Some(JitOptions::new(option_count, options, values)?))
+    }
+}
+
+pub fn cuModuleUnload(module: CUmodule) -> Result {
+    let module = Module::get(module)?;
+    if module.library.is_some() { Err(Error::NOT_PERMITTED) } else { module.unload() }
+}
+
+pub fn cuModuleGetFunction(
+    function: Out<CUfunction>,
+    module: CUmodule,
+    name: Option<&CStr>,
+) -> Result {
+    let module = Module::get(module)?;
+    function.require()?;
+    let index = module.program.kernel_index(name.ok_or(Error::INVALID_VALUE)?)?;
+    Ok(function.set(module.loaded_function(index)?)?)
+}
+
+pub fn cuModuleGetFunctionCount(count: Out<c_uint>, module: CUmodule) -> Result {
+    Ok(count.set(Module::get(module)?.program.interface().kernels.len() as c_uint)?)
+}
+
+pub(super) fn get_variable(
+    address: Out<CUdeviceptr>,
+    size: Out<usize>,
+    module: &Module,
+    name: Option<&CStr>,
+) -> Result {
+    address.require().or(size.require())?;
+    let variable = module.variable(name.ok_or(Error::INVALID_VALUE)?)?;
+    address.set_if_wanted(variable.0);
+    size.set_if_wanted(variable.1);
+    Ok(())
+}
+
+pub fn cuModuleGetGlobal_v2(
+    address: Out<CUdeviceptr>,
+    size: Out<usize>,
+    module: CUmodule,
+    name: Option<&CStr>,
+) -> Result {
+    get_variable(address, size, &*Module::get(module)?, name)
+}
+
+pub fn cuModuleGetLoadingMode(mode: Out<CUmoduleLoadingMode>) -> Result {
+    driver::ensure_running()?;
+    Ok(mode.set(match driver::loads_eagerly() {
+        true => CUmoduleLoadingMode::CU_MODULE_EAGER_LOADING,
+        false => CUmoduleLoadingMode::CU_MODULE_LAZY_LOADING,
+    })?)
+}

@@ -1,0 +1,120 @@
+//! What the driver knows of an address.
+
+use cuda_abi::driver::{CUpointer_attribute as Attribute, *};
+
+use super::array;
+use crate::driver;
+use crate::error::{Error, Result, require};
+use crate::memory::{self, Kind, Place};
+
+/// An attribute's value, in the size that the program gave room for.
+enum Value {
+    Word(u32),
+    Long(u64),
+}
+
+impl Value {
+    /// # Safety
+    /// `out` must be null or have room for the value.
+    unsafe fn write(self, out: *mut c_void) -> Result {
+        require(!out.is_null())?;
+        // SAFETY: by this function's contract.
+        unsafe {
+            match self {
+                Value::Word(value) => out.cast::<u32>().write_unaligned(value),
+                Value::Long(value) => out.cast::<u64>().write_unaligned(value),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn of_allocation(attribute: Attribute, Place { allocation, offset }: &Place) -> Result<Value> {
+    Ok(match attribute {
+        Attribute::CU_POINTER_ATTRIBUTE_CONTEXT => {
+            Value::Long(allocation.life.context().addr() as u64)
+        }
+        Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE => {
+            Value::Word(match allocation.is_host_memory() {
+                true => CUmemorytype::CU_MEMORYTYPE_HOST.0,
+                false => CUmemorytype::CU_MEMORYTYPE_DEVICE.0,
+            })
+        }
+        Attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER => {
+            Value::Long(allocation.device_address() + offset)
+        }
+        Attribute::CU_POINTER_ATTRIBUTE_HOST_POINTER if allocation.kind == Kind::Device => {
+            Value::Long(0)
+        }
+        Attribute::CU_POINTER_ATTRIBUTE_HOST_POINTER => Value::Long(allocation.address() + offset),
+        Attribute::CU_POINTER_ATTRIBUTE_BUFFER_ID => Value::Long(allocation.id),
+        Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED => {
+            Value::Word((allocation.kind == Kind::Managed).into())
+        }
+        Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => {
+            Value::Word(allocation.life.device.ordinal as u32)
+        }
+        Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => Value::Long(allocation.address()),
+        Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE => Value::Long(allocation.size as u64),
+        Attribute::CU_POINTER_ATTRIBUTE_MAPPED => Value::Word(1),
+        other => return Err(Error::unsupported_constant(other.name())),
+    })
+}
+
+/// What the list form answers for the program's own memory. `None` leaves the value untouched.
+fn of_pageable(attribute: Attribute, address: CUdeviceptr) -> Result<Option<Value>> {
+    /// `CU_DEVICE_INVALID`.
+    const NO_DEVICE: i32 = -2;
+    Ok(Some(match attribute {
+        Attribute::CU_POINTER_ATTRIBUTE_HOST_POINTER => Value::Long(address),
+        Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => Value::Word(NO_DEVICE as u32),
+        Attribute::CU_POINTER_ATTRIBUTE_CONTEXT
+        | Attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER
+        | Attribute::CU_POINTER_ATTRIBUTE_BUFFER_ID => Value::Long(0),
+        Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE
+        | Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED
+        | Attribute::CU_POINTER_ATTRIBUTE_MAPPED => Value::Word(0),
+        Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR
+        | Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE => return Ok(None),
+        other => return Err(Error::unsupported_constant(other.name())),
+    }))
+}
+
+pub unsafe fn cuPointerGetAttribute(
+    out: *mut c_void,
+    attribute: Attribute,
+    address: CUdeviceptr,
+) -> Result {
+    driver::ensure_running()?;
+    let place = memory::find(address).ok_or(Error::INVALID_VALUE)?;
+    // SAFETY: the program gives room for the attribute's type.
+    unsafe { of_allocation(attribute, &place)?.write(out) }?;
+    require(
+        attribute != Attribute::CU_POINTER_ATTRIBUTE_HOST_POINTER
+            || place.allocation.kind != Kind::Device,
+    )
+}
+
+pub unsafe fn cuPointerGetAttributes(
+    count: c_uint,
+    attributes: *mut Attribute,
+    outs: *mut *mut c_void,
+    address: CUdeviceptr,
+) -> Result {
+    driver::ensure_running()?;
+    // SAFETY: the program passes two arrays of `count`.
+    let (attributes, outs) =
+        unsafe { (array(attributes, count as usize)?, array(outs, count as usize)?) };
+    let place = memory::find(address);
+    for (&attribute, &out) in attributes.iter().zip(outs) {
+        let value = match &place {
+            Some(place) => Some(of_allocation(attribute, place)?),
+            None => of_pageable(attribute, address)?,
+        };
+        if let Some(value) = value {
+            // SAFETY: the program gives room for each attribute's type.
+            unsafe { value.write(out) }?;
+        }
+    }
+    Ok(())
+}

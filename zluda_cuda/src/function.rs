@@ -1,0 +1,193 @@
+//! A function: one kernel of one module, compiled and loaded when it is first needed.
+
+use std::ffi::CString;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use cuda_abi::driver::{CUfunction, CUfunction_attribute as Attribute};
+use parking_lot::Mutex;
+use ptx_jit::{Options, VariableSpace};
+use zluda_common::handles::Registry;
+
+use crate::attributes::{DEFAULT_SHARED_BYTES, MAX_THREADS_PER_BLOCK};
+use crate::context::Life;
+use crate::device::CAPABILITY;
+use crate::error::{Error, Result, require};
+use crate::library::Kernel;
+use crate::module::Module;
+use crate::{driver, hip, program};
+
+static FUNCTIONS: Registry<Function> = Registry::new();
+
+/// What the program has set for a kernel; -1 where it has not. A library's kernel keeps these for
+/// each device, through resets.
+pub struct Settings {
+    max_dynamic_shared: AtomicI32,
+    /// Only a hint: a Radeon's shared memory is apart from its cache.
+    carveout: AtomicI32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Settings { max_dynamic_shared: AtomicI32::new(-1), carveout: AtomicI32::new(-1) }
+    }
+}
+
+pub struct Loaded {
+    pub hip: hip::Kernel,
+    pub resources: hip::Resources,
+}
+
+pub struct Function {
+    handle: usize,
+    pub module: Arc<Module>,
+    index: usize,
+    pub name: CString,
+    settings: Arc<Settings>,
+    whole: OnceLock<Loaded>,
+    split: OnceLock<Loaded>,
+    loading: Mutex<()>,
+}
+
+impl Function {
+    pub fn new(module: Arc<Module>, index: usize, settings: Arc<Settings>) -> Arc<Self> {
+        let name =
+            CString::new(&*module.program.interface().kernels[index].name).unwrap_or_default();
+        let (whole, split, loading) = Default::default();
+        FUNCTIONS.insert_with(|handle| Function {
+            handle,
+            module,
+            index,
+            name,
+            settings,
+            whole,
+            split,
+            loading,
+        })
+    }
+
+    pub fn get(handle: CUfunction) -> Result<Arc<Self>> {
+        driver::ensure_running()?;
+        FUNCTIONS.get(handle).ok_or(Error::INVALID_HANDLE)
+    }
+
+    /// Launches and occupancy queries also take a `CUkernel`, which means its function in `life`.
+    pub fn get_or_kernel(handle: CUfunction, life: &Arc<Life>) -> Result<Arc<Self>> {
+        Self::get(handle).or_else(|_| Kernel::get(handle.cast())?.function(life))
+    }
+
+    pub fn handle(&self) -> CUfunction {
+        std::ptr::without_provenance_mut(self.handle)
+    }
+
+    pub fn signature(&self) -> &ptx_jit::Kernel {
+        &self.module.program.interface().kernels[self.index]
+    }
+
+    pub fn loaded(&self) -> Result<&Loaded> {
+        self.load(&self.whole, false)
+    }
+
+    /// The variant that can be launched as a part of a larger grid.
+    pub fn loaded_for_split_grid(&self) -> Result<&Loaded> {
+        self.load(&self.split, true)
+    }
+
+    /// A failure to load is not kept, as it may be a passing lack of memory.
+    fn load<'a>(&self, slot: &'a OnceLock<Loaded>, split_grid: bool) -> Result<&'a Loaded> {
+        if let Some(loaded) = slot.get() {
+            return Ok(loaded);
+        }
+        let _loading = self.loading.lock();
+        if let Some(loaded) = slot.get() {
+            return Ok(loaded);
+        }
+        let device = self.module.life.device;
+        let code = self
+            .module
+            .program
+            .compile(self.index, Options { gfx: device.gfx.clone(), split_grid })?;
+        let image =
+            code.bind(&self.module.variables.addresses).map_err(|error| program::report(&error))?;
+        device.bind()?;
+        let hip = hip::Kernel::load(image, &self.name)?;
+        let resources = hip.resources()?;
+        Ok(slot.get_or_init(|| Loaded { hip, resources }))
+    }
+
+    /// The largest block that its bounds and its registers allow.
+    pub fn max_threads(&self) -> Result<u32> {
+        let signature = self.signature();
+        let bounds = signature.max_threads.into_iter().chain(signature.required_threads);
+        let bounds = bounds.map(|shape| shape.into_iter().fold(1, u32::saturating_mul));
+        Ok(bounds.fold(self.loaded()?.resources.max_threads.min(MAX_THREADS_PER_BLOCK), u32::min))
+    }
+
+    pub fn max_dynamic_shared(&self) -> Result<u32> {
+        let default = DEFAULT_SHARED_BYTES.saturating_sub(self.loaded()?.resources.shared_bytes);
+        Ok(self.settings.max_dynamic_shared.load(Ordering::Relaxed).try_into().unwrap_or(default))
+    }
+
+    /// How many such blocks fit a multiprocessor at once; none if they could not be launched.
+    pub fn occupancy(&self, threads: i32, dynamic_shared: usize) -> Result<i32> {
+        require(threads > 0)?;
+        if threads as u32 > self.max_threads()?
+            || dynamic_shared > self.max_dynamic_shared()? as usize
+        {
+            return Ok(0);
+        }
+        self.loaded()?.hip.occupancy(threads, dynamic_shared)
+    }
+
+    pub fn attribute(&self, attribute: Attribute) -> Result<i32> {
+        let interface = self.module.program.interface();
+        let resources = self.loaded()?.resources;
+        Ok(match attribute {
+            Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads()? as i32,
+            Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => resources.shared_bytes as i32,
+            Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => resources.local_bytes as i32,
+            Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS => resources.registers.max(1) as i32,
+            Attribute::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => {
+                let constants =
+                    interface.variables.iter().filter(|it| it.space == VariableSpace::Const);
+                constants.map(|variable| variable.size).sum::<u64>() as i32
+            }
+            // Libraries such as CUB choose their launch shapes by the PTX's own target.
+            Attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION => interface.target as i32,
+            Attribute::CU_FUNC_ATTRIBUTE_BINARY_VERSION => CAPABILITY.0 * 10 + CAPABILITY.1,
+            Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
+                self.max_dynamic_shared()? as i32
+            }
+            Attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
+                self.settings.carveout.load(Ordering::Relaxed)
+            }
+            // The rest concern clusters and a cache mode, neither of which a kernel here has.
+            other if other.0 < Attribute::CU_FUNC_ATTRIBUTE_MAX.0 => 0,
+            _ => return Err(Error::INVALID_VALUE),
+        })
+    }
+
+    pub fn set_attribute(&self, attribute: Attribute, value: i32) -> Result {
+        let (setting, allowed) = match attribute {
+            Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
+                let total = self.module.life.device.properties.sharedMemPerBlock as i32;
+                (
+                    &self.settings.max_dynamic_shared,
+                    0..=total - self.loaded()?.resources.shared_bytes as i32,
+                )
+            }
+            Attribute::CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => {
+                (&self.settings.carveout, -1..=100)
+            }
+            _ => return Err(Error::INVALID_VALUE),
+        };
+        require(allowed.contains(&value))?;
+        setting.store(value, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+/// Ends a function's handle.
+pub fn release(function: &Function) {
+    FUNCTIONS.remove(function.handle());
+}

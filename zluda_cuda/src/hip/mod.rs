@@ -1,0 +1,125 @@
+//! The driver's side of the FFI border with HIP: wrappers that own HIP's objects and turn its
+//! statuses into CUDA's. Each acts on the thread's HIP device, which the caller has set.
+
+mod memory;
+mod module;
+mod stream;
+
+use std::ops::Deref;
+
+use cuda_abi::driver::CUresult;
+use hip_sys::{Hip, hipDeviceProp_tR0600, hipError_t, hipLimit_t};
+use zluda_common::rocm;
+
+pub use memory::{Memory, Pattern, free_and_total};
+pub use module::{Kernel, Resources};
+pub use stream::{Event, Stream};
+
+use crate::error::{Error, Result};
+
+fn api() -> &'static Hip {
+    rocm::hip().expect("HIP is used only after `start` has found it")
+}
+
+/// Opens and initialises HIP, and counts its GPUs.
+pub fn start() -> std::result::Result<i32, rocm::NotFound> {
+    let hip = rocm::hip()?;
+    let mut count = 0;
+    // SAFETY: `count` is valid for the write.
+    let started =
+        unsafe { check(hip.hipInit(0)).and_then(|()| check(hip.hipGetDeviceCount(&mut count))) };
+    // Without a GPU, HIP's releases fail in different calls and with different statuses.
+    Ok(started.map_or(0, |()| count))
+}
+
+pub fn set_device(ordinal: i32) -> Result {
+    // SAFETY: HIP checks the ordinal.
+    check(unsafe { api().hipSetDevice(ordinal) })
+}
+
+pub fn most_urgent_priority() -> Result<i32> {
+    let (mut least, mut greatest) = (0, 0);
+    // SAFETY: both are valid for the write.
+    check(unsafe { api().hipDeviceGetStreamPriorityRange(&mut least, &mut greatest) })?;
+    Ok(greatest)
+}
+
+/// The stack of a thread whose kernel's needs the compiler cannot bound.
+pub fn stack_size() -> Result<usize> {
+    // SAFETY: `output` passes a pointer that is valid for the write.
+    output(|size| unsafe { api().hipDeviceGetLimit(size, hipLimit_t::hipLimitStackSize) })
+}
+
+pub fn set_stack_size(size: usize) -> Result {
+    // SAFETY: HIP checks the size.
+    check(unsafe { api().hipDeviceSetLimit(hipLimit_t::hipLimitStackSize, size) })
+}
+
+/// HIP's description of a GPU. ROCm 6 and 7 share this layout.
+pub struct Properties(Box<hipDeviceProp_tR0600>);
+
+// SAFETY: it is plain data; the two register addresses in it are never followed.
+unsafe impl Send for Properties {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Properties {}
+
+impl Properties {
+    pub fn of(ordinal: i32) -> Result<Self> {
+        // SAFETY: `output` passes a pointer that is valid for the write.
+        output(|it| unsafe { api().hipGetDevicePropertiesR0600(it, ordinal) })
+            .map(Box::new)
+            .map(Self)
+    }
+}
+
+impl Deref for Properties {
+    type Target = hipDeviceProp_tR0600;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+/// Calls a HIP function that gives its result through a pointer.
+fn output<T: Default>(call: impl FnOnce(*mut T) -> hipError_t) -> Result<T> {
+    let mut value = T::default();
+    check(call(&mut value))?;
+    Ok(value)
+}
+
+fn check(status: hipError_t) -> Result {
+    if status == hipError_t::hipSuccess {
+        return Ok(());
+    }
+    // HIP remembers a thread's last error, and rocBLAS and MIOpen would take it for their own.
+    // SAFETY: the call has no preconditions.
+    unsafe { api().hipGetLastError() };
+    Err(match status {
+        hipError_t::hipErrorNotReady => Error::NOT_READY,
+        hipError_t::hipErrorOutOfMemory => Error::OUT_OF_MEMORY,
+        hipError_t::hipErrorInvalidValue
+        | hipError_t::hipErrorInvalidConfiguration
+        | hipError_t::hipErrorInvalidPitchValue
+        | hipError_t::hipErrorInvalidDevicePointer => Error::INVALID_VALUE,
+        hipError_t::hipErrorInvalidHandle => Error::INVALID_HANDLE,
+        hipError_t::hipErrorDeinitialized => Error::DEINITIALIZED,
+        hipError_t::hipErrorNoDevice | hipError_t::hipErrorInvalidDevice => Error::NO_DEVICE,
+        hipError_t::hipErrorHostMemoryAlreadyRegistered => Error::ALREADY_REGISTERED,
+        hipError_t::hipErrorLaunchOutOfResources => Error::LAUNCH_OUT_OF_RESOURCES,
+        hipError_t::hipErrorLaunchFailure => Error::LAUNCH_FAILED,
+        hipError_t::hipErrorIllegalAddress => Error(CUresult::CUDA_ERROR_ILLEGAL_ADDRESS),
+        hipError_t::hipErrorLaunchTimeOut => Error(CUresult::CUDA_ERROR_LAUNCH_TIMEOUT),
+        hipError_t::hipErrorNotSupported => {
+            Error::NOT_SUPPORTED.because("this ROCm lacks a function that the program needs")
+        }
+        other => Error::UNKNOWN.because(format_args!("HIP failed with {other:?}")),
+    })
+}
+
+/// Releases a HIP object, unless the process is past using HIP.
+fn release(call: impl FnOnce(&Hip) -> hipError_t) {
+    if crate::driver::ensure_running().is_ok() {
+        // Nobody is left to hear of a failure.
+        let _ = check(call(api()));
+    }
+}

@@ -1,0 +1,28 @@
+//! The CUDA Driver API over HIP.
+//!
+//! [`exports`] makes every function of the API table an export, which calls the function of the
+//! same name in [`api`]. Those check their arguments and use the model of CUDA's objects in the
+//! other modules, which reach HIP only through the owning wrappers in [`hip`].
+
+mod api;
+mod attributes;
+mod context;
+mod device;
+mod driver;
+mod error;
+mod event;
+mod exports;
+mod function;
+mod hip;
+mod launch;
+mod library;
+mod memory;
+mod module;
+mod platform;
+mod primary;
+mod program;
+mod stream;
+mod tables;
+mod thread;
+mod transfer;
+mod variables;

@@ -1,0 +1,132 @@
+//! The address space: every allocation that the program can name, with its kind and its owner.
+//!
+//! Addresses are checked here before HIP sees them, because a GPU fault ends the process.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use crate::context::{Life, unique_id};
+use crate::error::{Error, Result};
+use crate::hip;
+
+/// By start address. Registered memory stands twice if the GPU sees it at another address.
+static ALLOCATIONS: RwLock<BTreeMap<u64, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Device,
+    Managed,
+    /// Host memory that we allocated, with its `CU_MEMHOSTALLOC_` flags.
+    Pinned(u32),
+    /// The program's own memory, which kernels find at the given address.
+    Registered(u64),
+}
+
+pub struct Allocation {
+    memory: hip::Memory,
+    pub id: u64,
+    pub size: usize,
+    pub kind: Kind,
+    /// A module's variable, which the program may not free.
+    pub is_variable: bool,
+    pub life: Arc<Life>,
+}
+
+impl Allocation {
+    pub fn address(&self) -> u64 {
+        self.memory.address()
+    }
+
+    pub fn device_address(&self) -> u64 {
+        if let Kind::Registered(mapped) = self.kind { mapped } else { self.address() }
+    }
+
+    pub fn is_host_memory(&self) -> bool {
+        matches!(self.kind, Kind::Pinned(_) | Kind::Registered(_))
+    }
+}
+
+/// An address within an allocation.
+pub struct Place {
+    pub allocation: Arc<Allocation>,
+    pub offset: u64,
+}
+
+impl Place {
+    /// Whether `size` bytes from here stay within the allocation.
+    pub fn has_room_for(&self, size: usize) -> bool {
+        size as u64 <= self.allocation.size as u64 - self.offset
+    }
+}
+
+pub fn find(address: u64) -> Option<Place> {
+    let allocations = ALLOCATIONS.read();
+    let (start, allocation) = allocations.range(..=address).next_back()?;
+    let offset = address - start;
+    (offset < allocation.size as u64).then(|| Place { allocation: allocation.clone(), offset })
+}
+
+/// Whether any of `size` bytes from `address` are in an allocation.
+pub fn overlaps(address: u64, size: usize) -> bool {
+    let end = address.saturating_add(size as u64);
+    find(address).is_some() || ALLOCATIONS.read().range(address..end).next().is_some()
+}
+
+/// Allocates `size` bytes, more than none, of any kind but [`Kind::Registered`].
+pub fn allocate(life: &Arc<Life>, kind: Kind, size: usize, is_variable: bool) -> Result<u64> {
+    // HIP rounds sizes up without looking out for overflow.
+    if size > isize::MAX as usize {
+        return Err(Error::OUT_OF_MEMORY);
+    }
+    let memory = match kind {
+        Kind::Device => hip::Memory::device(size),
+        Kind::Managed => hip::Memory::managed(size),
+        Kind::Pinned(_) => hip::Memory::pinned(size),
+        Kind::Registered(_) => Err(Error::INVALID_VALUE),
+    }?;
+    Ok(adopt(life, memory, kind, size, is_variable))
+}
+
+/// Enters `memory` into the address space, and gives its address.
+pub fn adopt(
+    life: &Arc<Life>,
+    memory: hip::Memory,
+    kind: Kind,
+    size: usize,
+    is_variable: bool,
+) -> u64 {
+    let allocation = Arc::new(Allocation {
+        memory,
+        id: unique_id(),
+        size,
+        kind,
+        is_variable,
+        life: life.clone(),
+    });
+    let mut allocations = ALLOCATIONS.write();
+    allocations.insert(allocation.device_address(), allocation.clone());
+    allocations.insert(allocation.address(), allocation.clone());
+    allocation.address()
+}
+
+/// Frees the allocation that starts at `address`, if it is one that the caller `may_free`.
+pub fn free(address: u64, may_free: impl FnOnce(&Allocation) -> bool) -> Result {
+    let found = find(address).map(|place| place.allocation);
+    let allocation =
+        found.filter(|it| it.address() == address && may_free(it)).ok_or(Error::INVALID_VALUE)?;
+    allocation.life.device.bind()?;
+    // Queued work may still use the memory. A fault in that work is for other calls to report.
+    let _ = allocation.life.streams.synchronize();
+    let mut allocations = ALLOCATIONS.write();
+    allocations.remove(&address).ok_or(Error::INVALID_VALUE)?;
+    allocations.remove(&allocation.device_address());
+    Ok(())
+}
+
+pub fn release_owned_by(life: &Life) {
+    let owned: Vec<_> = ALLOCATIONS.write().extract_if(.., |_, it| it.life.id == life.id).collect();
+    // HIP frees them here, with the lock released.
+    drop(owned);
+}

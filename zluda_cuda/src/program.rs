@@ -1,0 +1,59 @@
+//! A module's PTX and the kernels compiled from it. It belongs to no context, so a reset or a
+//! second GPU of the same kind compiles nothing again, and each failure is reported once.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use parking_lot::Mutex;
+use ptx_jit::{Cache, CodeObject, Compiler, Image, Interface, Options};
+
+use crate::error::{Error, Result};
+
+static COMPILER: LazyLock<Compiler> = LazyLock::new(|| {
+    let folder = zluda_common::loader::own_folder().unwrap_or("/".as_ref());
+    Compiler::new(folder, Cache::from_environment())
+});
+
+/// Tells the user what the compiler found, and gives CUDA's status for it.
+pub fn report(error: &ptx_jit::Error) -> Error {
+    Error::from(error).because(error)
+}
+
+type Compiled = OnceLock<Result<Arc<CodeObject>>>;
+
+pub struct Program {
+    ptx: ptx_jit::Module,
+    kernel_indices: HashMap<String, usize>,
+    compiled: Mutex<HashMap<(usize, Options), Arc<Compiled>>>,
+}
+
+impl Program {
+    pub fn parse(image: &Image) -> std::result::Result<Arc<Self>, ptx_jit::Error> {
+        let ptx = ptx_jit::Module::new(image)?;
+        let kernels = ptx.interface().kernels.iter().enumerate();
+        let kernel_indices = kernels.map(|(index, kernel)| (kernel.name.clone(), index)).collect();
+        Ok(Arc::new(Program { ptx, kernel_indices, compiled: Mutex::default() }))
+    }
+
+    pub fn interface(&self) -> &Interface {
+        self.ptx.interface()
+    }
+
+    /// The place of a kernel in the interface.
+    pub fn kernel_index(&self, name: &std::ffi::CStr) -> Result<usize> {
+        name.to_str()
+            .ok()
+            .and_then(|name| self.kernel_indices.get(name).copied())
+            .ok_or(Error::NOT_FOUND)
+    }
+
+    /// A kernel's code. Threads that need the same one wait for one compile, and others go on.
+    pub fn compile(&self, index: usize, options: Options) -> Result<Arc<CodeObject>> {
+        let slot = self.compiled.lock().entry((index, options.clone())).or_default().clone();
+        let name = &self.interface().kernels[index].name;
+        let compile = || {
+            COMPILER.kernel(&self.ptx, name, &options).map(Arc::new).map_err(|error| report(&error))
+        };
+        slot.get_or_init(compile).clone()
+    }
+}
