@@ -110,6 +110,15 @@ impl Fault {
         Self { kind: DiagnosticKind::Unsupported, ..Self::malformed(message) }
     }
 
+    pub fn internal(message: impl Into<String>) -> Self {
+        Self { kind: DiagnosticKind::Internal, ..Self::malformed(message) }
+    }
+
+    /// An opcode reached the decoder of another family.
+    pub fn misrouted() -> Self {
+        Self::internal("the opcode was given to the wrong decoder")
+    }
+
     /// Places the fault, unless it already has a place.
     pub fn at(mut self, span: Span) -> Self {
         self.span.get_or_insert(span);

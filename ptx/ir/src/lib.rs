@@ -1,17 +1,30 @@
 //! A PTX module's interface, and its kernels as typed IR.
+//!
+//! Loading a module checks its syntax and finds its [`Interface`]; that is cheap, and keeps no
+//! function body. [`Module::lower`] then parses one kernel and its callees again, decodes them,
+//! runs the passes and validates the result. So a kernel that cannot be translated fails alone.
 
 #![forbid(unsafe_code)]
-#![allow(dead_code)]
 
+mod decode;
 mod diagnostic;
 mod index;
 mod interface;
 mod layout;
+pub mod op;
+mod passes;
+pub mod program;
+mod signature;
 mod types;
+mod validate;
 
 pub use diagnostic::{Diagnostic, DiagnosticKind};
 use index::Index;
 pub use interface::{Interface, Kernel, Parameter, Pointer, TRAP_FLAG, Variable, VariableSpace};
+pub use layout::Layout;
+pub use signature::Signature;
+pub use types::Type;
+pub use validate::Validated;
 
 /// Checks the syntax of a whole module and returns its interface.
 pub fn interface(source: &str) -> Result<Interface, Diagnostic> {
@@ -34,5 +47,19 @@ impl Module {
     /// The module's kernels and variables.
     pub fn interface(&self) -> &Interface {
         &self.index.interface
+    }
+
+    /// The text that the spans in its programs refer to.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// Translates one kernel, with the functions and variables that it can reach.
+    pub fn lower(&self, kernel: &str) -> Result<Validated, Diagnostic> {
+        let lowered = decode::program(&self.source, &self.index, kernel).and_then(|mut program| {
+            passes::PASSES.iter().for_each(|pass| pass(&mut program));
+            validate::validate(program)
+        });
+        lowered.map_err(|fault| fault.quoting(&self.source).in_kernel(kernel))
     }
 }

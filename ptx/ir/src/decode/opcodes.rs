@@ -1,0 +1,83 @@
+//! Which decoder each opcode goes to, and which opcodes PTX has that we refuse.
+
+use ptx_parser::ast;
+
+use super::body::Decoder;
+use super::modifiers::Modifiers;
+use super::{arithmetic, convert, warp};
+use crate::diagnostic::{Fault, Result};
+use crate::types::Type;
+
+/// The newest version of PTX whose opcodes are all listed here.
+const NEWEST_KNOWN_VERSION: (u32, u32) = (9, 0);
+
+/// Valid opcodes that have no decoder.
+#[rustfmt::skip]
+const UNSUPPORTED: &[&str] = &[
+    "alloca", "stacksave", "stackrestore",
+    "mma", "wmma", "wgmma", "ldmatrix", "stmatrix", "movmatrix", "tcgen05",
+    "tex", "tld4", "txq", "istypep", "suld", "sust", "sured", "suq",
+    "cp", "mbarrier", "multimem", "tensormap", "mapa", "getctarank", "clusterlaunchcontrol",
+    "setmaxnreg",
+    "vadd", "vsub", "vabsdiff", "vmin", "vmax", "vshl", "vshr", "vmad", "vset",
+    "vadd2", "vsub2", "vavrg2", "vabsdiff2", "vmin2", "vmax2", "vset2",
+    "vadd4", "vsub4", "vavrg4", "vabsdiff4", "vmin4", "vmax4", "vset4",
+];
+
+impl<'a> Decoder<'a, '_> {
+    pub fn instruction(&mut self, syntax: &'a ast::Instruction<'a>) -> Result<()> {
+        self.span = syntax.span;
+        self.guard = syntax.guard.as_ref().map(|p| self.input(p, Type::Pred, false)).transpose()?;
+        let modifiers = &mut Modifiers::new(syntax.opcode, &syntax.modifiers);
+        let operands = &syntax.operands[..];
+        let op = match syntax.opcode {
+            "add" | "sub" | "mul" | "mad" | "div" | "abs" | "neg" | "min" | "max"
+                if modifiers.has_float_type() =>
+            {
+                arithmetic::float(modifiers, operands.len())?
+            }
+            "fma" | "rcp" | "sqrt" | "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh"
+            | "copysign" | "testp" => arithmetic::float(modifiers, operands.len())?,
+            "add" | "sub" | "mad" if modifiers.flag("cc") => {
+                return self.carry_chain(modifiers, operands, true);
+            }
+            "addc" | "subc" | "madc" => {
+                let carry_out = modifiers.flag("cc");
+                return self.carry_chain(modifiers, operands, carry_out);
+            }
+            "add" | "sub" | "mul" | "mad" | "div" | "abs" | "neg" | "min" | "max" | "rem"
+            | "mul24" | "mad24" | "sad" | "dp4a" | "dp2a" => arithmetic::integer(modifiers)?,
+            "and" | "or" | "xor" | "not" | "cnot" | "shl" | "shr" | "shf" | "popc" | "clz"
+            | "bfind" | "fns" | "brev" | "bfe" | "bfi" | "bmsk" | "szext" | "prmt" => {
+                arithmetic::bits(modifiers)?
+            }
+            "lop3" => return self.lop3(modifiers, operands),
+            "setp" | "set" => convert::compare(modifiers)?,
+            "selp" | "slct" => convert::select(modifiers)?,
+            "cvt" => convert::convert(modifiers)?,
+            "mov" => return self.mov(modifiers, operands),
+            "ld" | "ldu" | "st" | "atom" | "red" => return self.memory(modifiers, operands),
+            "cvta" | "isspacep" => self.address_op(modifiers)?,
+            "shfl" | "vote" | "activemask" | "match" | "redux" | "elect" => {
+                return self.warp(modifiers, operands);
+            }
+            "bar" | "barrier" => return self.barrier(modifiers, operands),
+            "membar" | "fence" | "nanosleep" => warp::pause(modifiers)?,
+            "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" => {
+                return self.transfer(modifiers, operands);
+            }
+            // Hints to caches and profilers. Grids never overlap, so none waits for another.
+            "prefetch" | "prefetchu" | "applypriority" | "discard" | "createpolicy" | "pmevent"
+            | "griddepcontrol" => return Ok(()),
+            opcode
+                if UNSUPPORTED.contains(&opcode)
+                    || self.globals.index.interface.version > NEWEST_KNOWN_VERSION =>
+            {
+                return Err(Fault::unsupported(format!("`{opcode}` is not supported")));
+            }
+            opcode => return Err(Fault::malformed(format!("`{opcode}` is not an instruction"))),
+        };
+        modifiers.finish()?;
+        self.emit(op, operands)
+    }
+}

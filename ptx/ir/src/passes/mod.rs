@@ -1,0 +1,10 @@
+//! The passes over a decoded program, in the order in which they run.
+
+mod explicit_widths;
+mod flush_mode;
+mod global_addresses;
+
+use crate::program::Program;
+
+pub(crate) const PASSES: &[fn(&mut Program)] =
+    &[explicit_widths::run, global_addresses::run, flush_mode::run];

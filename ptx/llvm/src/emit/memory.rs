@@ -1,0 +1,159 @@
+//! Loads, stores, atomics and address conversions.
+//!
+//! A global, constant or parameter address is also the generic one. A shared or local address is
+//! 32 bits, an offset into the window that the hardware gives that space among generic addresses.
+
+use inkwell::values::InstructionOpcode as Opcode;
+use inkwell::{AtomicOrdering, AtomicRMWBinOp};
+use ptx_ir::Type;
+use ptx_ir::op::{
+    AddressOp, AtomicOp, Float, FloatOp, Logic, Memory, MemoryOp, Order, Rounding, Scope, Space,
+};
+
+use super::float;
+use crate::builder::{Atomicity, Builder, SyncScope, Value, vector_of};
+
+pub(super) fn ordering(order: Order) -> AtomicOrdering {
+    match order {
+        Order::Weak | Order::Volatile | Order::Relaxed => AtomicOrdering::Monotonic,
+        Order::Acquire => AtomicOrdering::Acquire,
+        Order::Release => AtomicOrdering::Release,
+        Order::AcqRel => AtomicOrdering::AcquireRelease,
+        Order::Sequential => AtomicOrdering::SequentiallyConsistent,
+    }
+}
+
+pub(super) fn sync_scope(scope: Scope) -> SyncScope {
+    match scope {
+        Scope::Cta => SyncScope::Workgroup,
+        Scope::Gpu => SyncScope::Agent,
+        Scope::Sys => SyncScope::System,
+    }
+}
+
+pub(super) fn emit<'a>(
+    b: &'a Builder<'a>,
+    access: Memory,
+    pointer: Value<'a>,
+    values: &[Value<'a>],
+) -> Vec<Value<'a>> {
+    let Memory { ty, lanes, order, scope, .. } = access;
+    let (scope, bits) = (sync_scope(scope), ty.bits() * lanes);
+    let whole = if lanes == 1 { b.ty(ty) } else { vector_of(b.ty(ty), lanes) };
+    // LLVM's atomics end at 64 bits. A wider access is volatile, which keeps it whole and out of
+    // the near caches, and gets its order from a fence.
+    let (atomicity, moved, fenced) = match order {
+        _ if matches!(access.space, Space::Local | Space::Const | Space::Param) => {
+            (Atomicity::Plain, whole, false)
+        }
+        Order::Weak => (Atomicity::Plain, whole, false),
+        Order::Volatile => (Atomicity::Volatile, whole, false),
+        _ if bits > 64 => (Atomicity::Volatile, whole, order != Order::Relaxed),
+        _ => (Atomicity::Atomic(ordering(order), scope), b.int_type(bits), false),
+    };
+    match access.op {
+        MemoryOp::Load { read_only } => {
+            let loaded = pointer.load(moved, atomicity);
+            if read_only && order == Order::Weak {
+                loaded.with_metadata("invariant.load", &[]);
+            }
+            if fenced {
+                b.fence(ordering(order), scope);
+            }
+            let loaded = loaded.reinterpret(whole);
+            (0..lanes).map(|lane| if lanes == 1 { loaded } else { loaded.element(lane) }).collect()
+        }
+        MemoryOp::Store => {
+            if fenced {
+                b.fence(ordering(order), scope);
+            }
+            let value = if lanes == 1 { values[0] } else { b.vector(values) };
+            pointer.store(value.reinterpret(moved), atomicity);
+            Vec::new()
+        }
+        MemoryOp::Atomic(op) => {
+            let lane = |lane: u32| {
+                let pointer = pointer.offset((lane * ty.bytes()).into());
+                atomic(access, op, pointer, &values[lane as usize..])
+            };
+            (0..lanes).map(lane).collect()
+        }
+    }
+}
+
+fn atomic<'a>(access: Memory, op: AtomicOp, pointer: Value<'a>, x: &[Value<'a>]) -> Value<'a> {
+    let Memory { ty, space, .. } = access;
+    let (ordering, scope) = (ordering(access.order), sync_scope(access.scope));
+    let op = match op {
+        AtomicOp::Cas => return pointer.compare_and_swap(x[0], x[1], ordering, scope),
+        AtomicOp::Add
+            if ty.element() == Type::Bf16 || ty == Type::F32 && space != Space::Shared =>
+        {
+            return add_in_a_loop(access, pointer, x[0]);
+        }
+        AtomicOp::Add if ty.is_float() => AtomicRMWBinOp::FAdd,
+        AtomicOp::Add => AtomicRMWBinOp::Add,
+        AtomicOp::Exch => AtomicRMWBinOp::Xchg,
+        AtomicOp::Logic(Logic::And) => AtomicRMWBinOp::And,
+        AtomicOp::Logic(Logic::Or) => AtomicRMWBinOp::Or,
+        AtomicOp::Logic(Logic::Xor) => AtomicRMWBinOp::Xor,
+        AtomicOp::Inc => AtomicRMWBinOp::UIncWrap,
+        AtomicOp::Dec => AtomicRMWBinOp::UDecWrap,
+        AtomicOp::Min if ty.is_signed() => AtomicRMWBinOp::Min,
+        AtomicOp::Min => AtomicRMWBinOp::UMin,
+        AtomicOp::Max if ty.is_signed() => AtomicRMWBinOp::Max,
+        AtomicOp::Max => AtomicRMWBinOp::UMax,
+    };
+    pointer.modify(op, x[0], ordering, scope)
+}
+
+/// Adds by compare-and-swap. The hardware's float atomics do nothing on the host's memory, and
+/// PTX flushes `f32` subnormals in global memory but not in shared.
+fn add_in_a_loop<'a>(access: Memory, pointer: Value<'a>, addend: Value<'a>) -> Value<'a> {
+    let (b, ty, scope) = (pointer.builder, access.ty, sync_scope(access.scope));
+    let first =
+        pointer.load(b.int_type(ty.bits()), Atomicity::Atomic(AtomicOrdering::Monotonic, scope));
+    let [old] = b.repeat([first], |[expected]| {
+        let sum = |ftz| {
+            let add =
+                Float { op: FloatOp::Add, ty, rounding: Some(Rounding::Nearest), ftz, clamp: None };
+            float::emit(b, add, &[expected.reinterpret(addend.ty()), addend], false).bits()
+        };
+        let new = match (ty, access.space) {
+            (Type::F32, Space::Generic) => {
+                is_in(pointer, Space::Shared).select(sum(false), sum(true))
+            }
+            _ => sum(ty == Type::F32),
+        };
+        let found = pointer.compare_and_swap(expected, new, ordering(access.order), scope);
+        ([found], !found.equals(expected))
+    });
+    old
+}
+
+pub(super) fn address<'a>(
+    b: &'a Builder<'a>,
+    op: AddressOp,
+    space: Space,
+    address: Value<'a>,
+) -> Value<'a> {
+    let has_window = matches!(space, Space::Shared | Space::Local);
+    match op {
+        AddressOp::ToGeneric if has_window => {
+            let generic = b.pointer_type(Space::Generic);
+            address.pointer(space).cast(Opcode::AddrSpaceCast, generic).address()
+        }
+        AddressOp::FromGeneric if has_window => address.fit(32).fit(64),
+        AddressOp::ToGeneric | AddressOp::FromGeneric => address,
+        AddressOp::IsIn => is_in(address.pointer(Space::Generic), space),
+    }
+}
+
+fn is_in(generic: Value<'_>, space: Space) -> Value<'_> {
+    let b = generic.builder;
+    match space {
+        Space::Shared => b.intrinsic("amdgcn.is.shared", b.ty(Type::Pred), &[generic]),
+        Space::Local => b.intrinsic("amdgcn.is.private", b.ty(Type::Pred), &[generic]),
+        _ => !(is_in(generic, Space::Shared) | is_in(generic, Space::Local)),
+    }
+}

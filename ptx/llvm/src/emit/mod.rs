@@ -1,0 +1,139 @@
+//! A validated program to LLVM IR: its variables and functions here, their bodies in `function`,
+//! and each family of instructions in a file of its own.
+//!
+//! Whatever PTX defines must not be undefined in LLVM: shifts are clamped, divisors checked, and
+//! no arithmetic is marked as unable to overflow.
+
+mod approximate;
+mod bits;
+mod compare;
+mod convert;
+mod float;
+mod function;
+mod integer;
+mod memory;
+mod rounding;
+mod special;
+mod sync;
+mod warp;
+
+use inkwell::GlobalVisibility;
+use inkwell::attributes::{Attribute, AttributeLoc};
+use inkwell::module::Linkage;
+use inkwell::types::{AnyType, ArrayType, BasicMetadataTypeEnum};
+use inkwell::values::FunctionValue;
+use ptx_ir::Validated;
+use ptx_ir::op::Space;
+use ptx_ir::program::{Function, Program, Static};
+
+use crate::builder::{Builder, Value};
+use crate::gpu::MAX_BLOCK_THREADS;
+
+const KERNEL_CALLING_CONVENTION: u32 = 91;
+
+/// What all the functions of one program share.
+struct Shared<'a> {
+    b: &'a Builder<'a>,
+    program: &'a Program,
+    functions: Vec<FunctionValue<'a>>,
+    statics: Vec<Value<'a>>,
+    /// The word of shared memory in which `bar.red` counts.
+    tally: Value<'a>,
+    /// Whether every function has the two arguments of [`crate::Options::split_grid`].
+    split_grid: bool,
+}
+
+/// Adds a kernel to the module, with its own copy of each function and shared variable.
+pub(crate) fn program<'a>(b: &'a Builder<'a>, program: &'a Validated, split_grid: bool) {
+    let numbered = program.functions.iter().enumerate();
+    let shared = Shared {
+        b,
+        program,
+        functions: numbered.map(|(n, f)| declare(b, program, f, n == 0, split_grid)).collect(),
+        statics: program.statics.iter().map(|variable| declare_static(b, variable)).collect(),
+        tally: define_shared(b, "shared.tally", 4, 4),
+        split_grid,
+    };
+    for index in 0..program.functions.len() {
+        function::define(&shared, index);
+    }
+}
+
+fn bytes<'a>(b: &Builder<'a>, size: u64) -> ArrayType<'a> {
+    b.context.i8_type().array_type(u32::try_from(size).unwrap_or(u32::MAX))
+}
+
+fn define_shared<'a>(b: &'a Builder<'a>, name: &str, size: u64, align: u64) -> Value<'a> {
+    let ty = bytes(b, size.max(1));
+    let global = b.module.add_global(ty, Some(b.address_space(Space::Shared)), name);
+    global.set_linkage(Linkage::Internal);
+    global.set_initializer(&ty.get_undef());
+    global.set_alignment(align as u32);
+    b.value(global)
+}
+
+/// Names of our own have a dot, which no PTX name has.
+fn declare_static<'a>(b: &'a Builder<'a>, variable: &Static) -> Value<'a> {
+    let Static { name, space, layout, dynamic } = variable;
+    let external = |name: &str, size| {
+        let global = b.module.add_global(bytes(b, size), Some(b.address_space(*space)), name);
+        global.set_alignment(layout.align as u32);
+        global
+    };
+    match space {
+        Space::Shared if *dynamic => b.value(external("shared.dynamic", 0)),
+        Space::Shared => define_shared(b, &format!("shared.{name}"), layout.size, layout.align),
+        _ => b.value(b.module.get_global(name).unwrap_or_else(|| external(name, layout.size))),
+    }
+}
+
+/// Parameters are pointers: into the argument buffer, or to slots of the caller's. A function other
+/// than the kernel returns whether the thread has exited.
+fn declare<'a>(
+    b: &Builder<'a>,
+    program: &Program,
+    function: &Function,
+    is_kernel: bool,
+    split_grid: bool,
+) -> FunctionValue<'a> {
+    let parameters = &function.slots[..function.parameter_count];
+    let mut types: Vec<BasicMetadataTypeEnum<'a>> =
+        parameters.iter().map(|slot| b.pointer_type(slot.space).into()).collect();
+    if split_grid {
+        types.extend([BasicMetadataTypeEnum::from(b.context.i32_type()); 2]);
+    }
+    let declared = if is_kernel {
+        b.module.add_function(&function.name, b.context.void_type().fn_type(&types, false), None)
+    } else {
+        let (name, ty) = (&function.name, b.context.bool_type().fn_type(&types, false));
+        b.module.add_function(&format!("function.{name}"), ty, Some(Linkage::Internal))
+    };
+    let set = |key, value: &str| {
+        declared
+            .add_attribute(AttributeLoc::Function, b.context.create_string_attribute(key, value));
+    };
+    for name in ["convergent", "nounwind"] {
+        declared.add_attribute(AttributeLoc::Function, b.attribute(name, 0));
+    }
+    set("uniform-work-group-size", "true");
+    if program.flushes_f32 {
+        set("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+    }
+    if is_kernel {
+        declared.set_call_conventions(KERNEL_CALLING_CONVENTION);
+        declared.as_global_value().set_visibility(GlobalVisibility::Protected);
+        let shape = program.kernel.required_threads.or(program.kernel.max_threads);
+        let threads = shape.map_or(u64::MAX, |shape| shape.into_iter().map(u64::from).product());
+        set("amdgpu-flat-work-group-size", &format!("1,{}", threads.min(MAX_BLOCK_THREADS)));
+        for (index, slot) in (0..).zip(parameters) {
+            let by_reference = b.context.create_type_attribute(
+                Attribute::get_named_enum_kind_id("byref"),
+                bytes(b, slot.layout.size).as_any_type_enum(),
+            );
+            declared.add_attribute(AttributeLoc::Param(index), by_reference);
+            declared
+                .add_attribute(AttributeLoc::Param(index), b.attribute("align", slot.layout.align));
+        }
+    }
+    declared
+}

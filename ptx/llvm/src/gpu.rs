@@ -1,0 +1,68 @@
+//! The GPUs that we compile for, and their limits.
+
+use ptx_ir::op::Space;
+use ptx_ir::program::Program;
+use ptx_ir::{Diagnostic, DiagnosticKind};
+
+/// The lanes in a wave. A warp is one wave.
+pub(crate) const WAVE_SIZE: u32 = 32;
+/// The most threads that a block can have.
+pub(crate) const MAX_BLOCK_THREADS: u64 = 1024;
+const SHARED_BYTES: u64 = 64 << 10;
+/// PTX's own limit for a thread. LLVM reports a stack that is within it but too large for the GPU.
+const LOCAL_BYTES: u64 = 512 << 10;
+
+/// The families of instruction sets that need different code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Generation {
+    Rdna1,
+    Rdna2,
+    Rdna3,
+    Rdna4,
+}
+
+#[rustfmt::skip]
+const MODELS: &[(Generation, &[&str])] = &[
+    (Generation::Rdna1, &["gfx1010", "gfx1011", "gfx1012", "gfx1013"]),
+    (Generation::Rdna2, &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"]),
+    (Generation::Rdna3, &["gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"]),
+    (Generation::Rdna4, &["gfx1200", "gfx1201"]),
+];
+
+pub(crate) struct Gpu {
+    pub name: &'static str,
+    pub generation: Generation,
+}
+
+impl Gpu {
+    pub fn named(target: &str) -> Result<Self, Diagnostic> {
+        let wanted = target.split(':').next().unwrap_or_default();
+        let found = MODELS.iter().find_map(|&(generation, names)| {
+            names.iter().find(|name| **name == wanted).map(|&name| Self { name, generation })
+        });
+        found.ok_or_else(|| {
+            let message = format!(
+                "cannot compile for `{}`: only RDNA GPUs (gfx1010 to gfx1201), which have waves \
+                 of {WAVE_SIZE}, are supported",
+                wanted.escape_debug()
+            );
+            Diagnostic::new(DiagnosticKind::Unsupported, message)
+        })
+    }
+}
+
+/// Refuses a kernel that declares more memory than a GPU has.
+pub(crate) fn check_limits(program: &Program) -> Result<(), Diagnostic> {
+    let within = |space: &str, bytes: u64, limit: u64| {
+        let message = format!("it needs {bytes} bytes of {space} memory, and the limit is {limit}");
+        if bytes > limit {
+            Err(Diagnostic::new(DiagnosticKind::Unsupported, message))
+        } else {
+            Ok(())
+        }
+    };
+    let shared = program.statics.iter().filter(|v| v.space == Space::Shared && !v.dynamic);
+    within("shared", shared.map(|v| v.layout.size).fold(0, u64::saturating_add), SHARED_BYTES)?;
+    let slots = program.functions.iter().flat_map(|function| &function.slots);
+    within("local", slots.map(|slot| slot.layout.size).max().unwrap_or(0), LOCAL_BYTES)
+}

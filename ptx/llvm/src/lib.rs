@@ -1,0 +1,95 @@
+//! Typed PTX IR to relocatable AMDGPU objects, through LLVM.
+//!
+//! An object has each kernel under its PTX name, with the arguments of its PTX signature. Module
+//! variables are undefined symbols, reached through the GOT. LLVM may end the process when it
+//! fails, and ROCm brings its own, so only the compile worker links this crate.
+
+mod builder;
+mod emit;
+mod gpu;
+mod machine;
+
+use std::mem::ManuallyDrop;
+use std::panic::{self, AssertUnwindSafe};
+
+use inkwell::context::Context;
+use inkwell::targets::FileType;
+use ptx_ir::{Diagnostic, DiagnosticKind, Module, Validated};
+
+use builder::Builder;
+use gpu::Gpu;
+use machine::Machine;
+
+/// What to compile for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// The GPU, such as `gfx1101`. Anything from a colon on is ignored.
+    pub gfx: String,
+    /// Gives each kernel two more `u32` arguments: one that is added to `%ctaid.x`, and the value
+    /// of `%nctaid.x`. With them, a grid that is too large for HIP can be launched in pieces.
+    pub split_grid: bool,
+}
+
+/// Which of a module's kernels to compile.
+#[derive(Clone, Copy, Debug)]
+pub enum Kernels<'a> {
+    /// The one of this name.
+    One(&'a str),
+    /// All of them. The first that fails, fails the whole.
+    All,
+}
+
+/// Compiles kernels into one relocatable ELF object.
+pub fn compile(
+    module: &Module,
+    kernels: Kernels<'_>,
+    options: &Options,
+) -> Result<Vec<u8>, Diagnostic> {
+    translate(module, kernels, options, FileType::Object)
+}
+
+/// Says whether a kernel can be translated, without generating its code.
+pub fn check(module: &Module, kernel: &str) -> Result<(), Diagnostic> {
+    lower(module, kernel).map(drop)
+}
+
+fn lower(module: &Module, kernel: &str) -> Result<Validated, Diagnostic> {
+    let program = module.lower(kernel)?;
+    gpu::check_limits(&program).map_err(|diagnostic| diagnostic.in_kernel(kernel))?;
+    Ok(program)
+}
+
+fn translate(
+    module: &Module,
+    kernels: Kernels<'_>,
+    options: &Options,
+    output: FileType,
+) -> Result<Vec<u8>, Diagnostic> {
+    let gpu = Gpu::named(&options.gfx)?;
+    let programs = match kernels {
+        Kernels::One(name) => vec![lower(module, name)?],
+        Kernels::All => {
+            let kernels = module.interface().kernels.iter();
+            kernels.map(|kernel| lower(module, &kernel.name)).collect::<Result<_, _>>()?
+        }
+    };
+    let generated = panic::catch_unwind(AssertUnwindSafe(|| {
+        let (machine, context) = (Machine::new(&gpu)?, Context::create());
+        // The context frees the module, so the module may be lent for as long as the context is.
+        let llvm_module = ManuallyDrop::new(machine.new_module(&context));
+        let llvm_builder = context.create_builder();
+        let builder = Builder::new(&context, &llvm_module, &llvm_builder, &gpu);
+        for program in &programs {
+            emit::program(&builder, program, options.split_grid);
+        }
+        machine.generate(&llvm_module, output)
+    }));
+    let generated = generated.unwrap_or_else(|payload| {
+        let message = payload.downcast::<String>().map_or("a panic".to_owned(), |text| *text);
+        Err(Diagnostic::new(DiagnosticKind::Internal, message))
+    });
+    generated.map_err(|diagnostic| match kernels {
+        Kernels::One(name) => diagnostic.in_kernel(name),
+        Kernels::All => diagnostic,
+    })
+}
