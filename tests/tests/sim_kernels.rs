@@ -34,7 +34,8 @@ cases!(
     shuffles,
     scratch_and_calls,
     divergence,
-    variables
+    variables,
+    device_heap
 );
 
 #[test]

@@ -323,6 +323,23 @@ void variables() {
     expect_equal(got, {10, 20 + 2 * 43201, 30});
 }
 
+__global__ void heap_kernel(unsigned *data) {
+    unsigned seed = data[global_id()], size = 1 + seed % 500;
+    unsigned *table = new unsigned[size];
+    data[global_id()] = stir(table, size, seed);
+    delete[] table;
+}
+
+// AMD's allocator runs in the kernel, and asks a host thread for more memory.
+void device_heap() {
+    auto values = random_words<unsigned>();
+    Device<unsigned> data(values);
+    heap_kernel<<<10, 100>>>(data);
+    unsigned table[500];
+    for (unsigned &value : values) value = stir(table, 1 + value % 500, value);
+    expect_equal(data.read(), values);
+}
+
 __global__ void print_kernel(double scale) {
     unsigned i = global_id();
     if (i % 50 == 0) printf("%s %03u: %.2f %#llx\n", "thread", i, i * scale, 1ull << (i / 4));
@@ -337,5 +354,5 @@ int main(int argc, char **argv) {
     return run_case(argc, argv,
                     {CASE(indices), CASE(integers), CASE(arithmetic), CASE(math_library),
                      CASE(lds_and_barriers), CASE(atomics), CASE(shuffles), CASE(scratch_and_calls),
-                     CASE(divergence), CASE(variables), CASE(device_printf)});
+                     CASE(divergence), CASE(variables), CASE(device_heap), CASE(device_printf)});
 }

@@ -143,6 +143,11 @@ void poison() {
             OK(hipMemset(memory + offset, 0, 8));
         }
     }
+    float *pooled, value;
+    OK(hipMallocAsync(&pooled, sizeof value, nullptr));
+    OK(hipMemcpy(&value, pooled, sizeof value, hipMemcpyDeviceToHost));
+    EXPECT(std::isnan(value));
+
     rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     EXPECT(usage.ru_maxrss < 1 << 20, "%ld KiB were touched", usage.ru_maxrss);
@@ -332,6 +337,11 @@ void forked_children() {
     OK(status_of_child(launch));
     launch();
     OK(status_of_child([] {}));
+
+    unsigned *flag = new_flag();
+    wait_for<<<1, 1, 0, new_stream()>>>(flag);
+    OK(status_of_child([] {}));
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
     launch();
 }
 
