@@ -7,6 +7,7 @@
 mod lowering;
 mod miopen;
 mod problem;
+mod quiet;
 
 use std::collections::HashMap;
 
