@@ -88,6 +88,14 @@ impl Build {
         self.path_arg("-I", cuda.include())
     }
 
+    /// Links the toolkit's cuBLASLt likewise. It must follow [`cublas`](Self::cublas).
+    pub fn cublas_lt(mut self, cuda: Cuda) -> Self {
+        let soname = format!("libcublasLt.so.{}", cuda.major());
+        // First, because the stand-in for cuBLAS has these names too.
+        self.stubs.insert(0, (soname, "cublasLt", cuda.include()));
+        self
+    }
+
     /// Adds the headers of cuDNN 8 or 9, and links it with NVIDIA's symbol versions.
     pub fn cudnn(mut self, major: u32) -> Self {
         let include = tool(&format!("cudnn-{major}")).join("include");

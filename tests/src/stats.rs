@@ -20,6 +20,11 @@ impl Dispatch {
     pub fn is_hips_own(&self) -> bool {
         self.kernel.starts_with("__amd_rocclr_")
     }
+
+    /// Whether this is a rocBLAS product of halves that sums in f32 (`HHS`) with WMMA (`MI16x16x16`).
+    pub fn is_wmma_gemm(&self) -> bool {
+        self.kernel.contains("_HHS_") && self.kernel.contains("_MI16x16x16")
+    }
 }
 
 /// A temporary file for `zluda run --stats`, or for `ZLUDA_SIM_STATS`.

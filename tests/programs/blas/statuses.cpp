@@ -205,7 +205,8 @@ void undefined(Product valid) {
   CHECK(cublasSetStream(valid.handle, nullptr));
   CHECK(cudaDeviceReset());
   SPOIL(sgemm, "a reset device");
-  RECORD(cublasDestroy(valid.handle));
+  cublasHandle_t after_reset = valid.handle;
+  RECORD(cublasDestroy(after_reset));
 }
 
 }  // namespace

@@ -304,7 +304,7 @@ int main(int argc, char** argv) {
        {"network-f32", [] { return network(Type::f32, nchw) + network(Type::f32, nhwc); }},
        {"network-f16", [] { return network(Type::f16, nchw) + network(Type::f16, nhwc); }},
        // Large enough for MIOpen to rank a Winograd solver first.
-       {"winograd", [] { return int(!check(same_size(Type::f32, nchw, 7, 128, 96, 19, 3, 1))); }}});
+       {"winograd", [] { return int(!check(same_size(Type::f32, nchw, 16, 96, 96, 19, 3, 1))); }}});
   if (on_nvidia) std::printf("%d of %d cases declined\n", declined, cases);
   CHECK(cudnnDestroy(handle));
   return status;

@@ -1,0 +1,17 @@
+// Calls one function of each library that we do not implement, twice, and prints the statuses.
+#include <cublasLt.h>
+#include <cublasXt.h>
+#include <cudnn.h>
+
+#include <cstdio>
+
+int main() {
+  cublasXtHandle_t xt;
+  cublasLtHandle_t lt;
+  cudnnRNNDescriptor_t rnn;
+  for (int turn = 0; turn < 2; turn++) {
+    std::printf("%d ", cublasXtCreate(&xt));
+    std::printf("%d ", cublasLtCreate(&lt));
+    std::printf("%d\n", cudnnCreateRNNDescriptor(&rnn));
+  }
+}

@@ -1,0 +1,94 @@
+//! cuBLAS, through programs that also run on NVIDIA's library.
+//!
+//! `statuses.txt` was recorded from cuBLAS 13.1 on an H100, without the lines in which cuBLAS names
+//! an illegal argument.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use zluda_tests::{Build, Cuda, Run, Stats, assert_as_recorded, simulated};
+
+fn gemm(cuda: Cuda, groups: &[&str]) -> Command {
+    let mut command = simulated(Build::cuda(cuda, "blas/gemm.cpp").cublas(cuda).build());
+    command.args(groups);
+    command
+}
+
+fn statuses(cuda: Cuda) -> PathBuf {
+    Build::nvcc(cuda, "blas/statuses.cpp").arg("-std=c++17").cublas(cuda).cublas_lt(cuda).build()
+}
+
+#[test]
+fn floats_and_doubles_match_the_cpu() {
+    gemm(Cuda::V12, &["sgemm", "dgemm"]).run().clean();
+}
+
+#[test]
+fn halves_match_the_cpu_and_are_summed_in_f32() {
+    gemm(Cuda::V12, &["hgemm", "sums"]).run().clean();
+}
+
+#[test]
+fn mixed_types_match_the_cpu() {
+    gemm(Cuda::V12, &["extended", "bfloat16"]).run().clean();
+}
+
+#[test]
+fn batches_match_the_cpu() {
+    gemm(Cuda::V12, &["batched"]).run().clean();
+}
+
+#[test]
+fn every_major_version_multiplies_on_every_kind_of_stream() {
+    for cuda in Cuda::ALL {
+        gemm(cuda, &["streams"]).run().clean();
+    }
+}
+
+#[test]
+fn a_networks_half_products_run_on_wmma_kernels() {
+    let stats = Stats::new();
+    gemm(Cuda::V12, &["trunk"]).env("ZLUDA_SIM_STATS", stats.path()).run().clean();
+    let mut dispatches = stats.dispatches();
+    dispatches.retain(|it| !it.is_hips_own());
+    assert_eq!(dispatches.len(), 8);
+    for dispatch in dispatches {
+        assert!(dispatch.is_wmma_gemm(), "{}", dispatch.kernel);
+    }
+}
+
+#[test]
+fn every_major_version_answers_as_nvidias_does() {
+    for cuda in Cuda::ALL {
+        let ran = simulated(statuses(cuda)).env("ZLUDA_LOG", "error").run();
+        let recorded = include_str!("../programs/blas/statuses.txt");
+        assert_as_recorded(&ran.clean(), recorded, "CUBLAS_STATUS_INVALID_VALUE");
+    }
+}
+
+#[test]
+fn null_matrices_and_dead_objects_give_a_status() {
+    let answers = simulated(statuses(Cuda::V12)).arg("undefined").run().clean();
+    assert_eq!(answers.lines().count(), 26);
+    for line in answers.lines() {
+        let status = match line {
+            _ if line.contains("= nullptr") => "INVALID_VALUE",
+            _ if line.contains("destroyed stream") || line.contains("reset device") => {
+                "EXECUTION_FAILED"
+            }
+            _ if line.contains("after_reset") => "SUCCESS",
+            _ => "NOT_INITIALIZED",
+        };
+        assert!(line.ends_with(status), "{line}");
+    }
+}
+
+#[test]
+fn a_rocblas_without_the_gpus_kernels_gives_one_line_and_no_abort() {
+    let empty = tempfile::tempdir().unwrap();
+    let ran = gemm(Cuda::V12, &["sgemm"]).env("ROCBLAS_TENSILE_LIBPATH", empty.path()).run();
+    assert_eq!(ran.status.code(), Some(1), "{ran:?}");
+    assert!(ran.stdout.contains("cublasCreate(&handle) gave status 8"), "{ran:?}");
+    assert_eq!(ran.stderr.lines().count(), 1, "{ran:?}");
+    assert!(ran.stderr.contains("rocBLAS has no kernels for gfx1101"), "{ran:?}");
+}
