@@ -37,7 +37,10 @@ fn permissions(section: &Section) -> u32 {
 }
 
 pub fn place(sections: &mut [Section]) -> Result<Layout, Error> {
-    let mut order: Vec<_> = (0..sections.len()).collect();
+    // Some readers refuse an empty list of relocations, which lld never writes.
+    let is_needed = |section: &Section| section.kind != elf::SHT_RELA || section.size > 0;
+    let mut order: Vec<_> =
+        (0..sections.len()).filter(|&index| is_needed(&sections[index])).collect();
     order.sort_by_key(|&index| {
         let section = &sections[index];
         (permissions(section), section.kind != elf::SHT_NOTE, section.kind == elf::SHT_NOBITS)

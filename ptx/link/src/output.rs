@@ -56,15 +56,16 @@ impl Tables {
         };
         let relocations: Vec<_> = rebases.iter().map(relocation).collect();
         let sections = &program.sections;
+        let if_any = |tag| if rebases.is_empty() { elf::DT_NULL } else { tag };
         let dynamic: [_; DYNAMIC_ENTRIES] = [
             (elf::DT_SYMTAB, sections[self.symbols].address),
             (elf::DT_SYMENT, SYMBOL_SIZE),
             (elf::DT_STRTAB, sections[self.strings].address),
             (elf::DT_STRSZ, sections[self.strings].size),
             (elf::DT_HASH, sections[self.hash].address),
-            (elf::DT_RELA, sections[self.relocations].address),
-            (elf::DT_RELASZ, sections[self.relocations].size),
-            (elf::DT_RELAENT, RELOCATION_SIZE),
+            (if_any(elf::DT_RELA), sections[self.relocations].address),
+            (if_any(elf::DT_RELASZ), sections[self.relocations].size),
+            (if_any(elf::DT_RELAENT), RELOCATION_SIZE),
             (elf::DT_NULL, 0),
         ]
         .map(|(tag, value)| elf::Dyn64 {

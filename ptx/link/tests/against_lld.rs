@@ -229,3 +229,17 @@ fn what_cannot_be_linked_is_named() {
     huge[2].size = u64::MAX;
     assert!(matches!(link(&object, &huge, Variables::Inside), Err(Error::TooLarge)));
 }
+
+#[test]
+fn with_nothing_to_relocate_there_is_no_relocation_section() {
+    let scratch = tempfile::tempdir().unwrap();
+    fs::write(scratch.path().join("idle.ll"), "define amdgpu_kernel void @idle() { ret void }")
+        .unwrap();
+    let flags = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1101", "-nogpulib", "-w", "-c", "idle.ll"];
+    llvm("clang", scratch.path(), &flags);
+    let object = fs::read(scratch.path().join("idle.o")).unwrap();
+    fs::write(scratch.path().join("file"), link(&object, &[], Variables::Outside).unwrap().elf)
+        .unwrap();
+    let listing = llvm("llvm-readelf", scratch.path(), &["--all", "file"]);
+    assert!(listing.contains("idle.kd") && !listing.contains("RELA"), "{listing}");
+}
