@@ -32,6 +32,11 @@ fn a_handler_runs_until_it_declines() {
 }
 
 #[test]
+fn handlers_that_are_due_run_before_earlier_exit_handlers() {
+    case("handlers_finish_before_exit").run().clean();
+}
+
+#[test]
 fn the_runtime_starts_again_after_shutting_down() {
     case("restart").arg("1").run().clean();
 }

@@ -1,7 +1,9 @@
 // What HIP never does, or does not show: the HSA interface, called directly.
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <fstream>
 #include <iterator>
 #include <string>
@@ -171,6 +173,19 @@ void handlers() {
     EXPECT(reaches_zero(calls) && stays_pending(watched) && hsa_signal_load_relaxed(watched) == 1);
 }
 
+// HIP's exit handlers, which it registers before it starts HSA, free what its signal handlers use.
+void handlers_finish_before_exit() {
+    static std::atomic<bool> finished;
+    atexit([] { EXPECT(finished); });
+    start();
+    auto handler = [](hsa_signal_value_t, void *) {
+        usleep(20'000);
+        finished = true;
+        return false;
+    };
+    OK(hsa_amd_signal_async_handler(new_signal(0), HSA_SIGNAL_CONDITION_EQ, 0, handler, nullptr));
+}
+
 void copy_waits_and_faults() {
     start();
     OK(hsa_amd_register_system_event_handler([](const hsa_amd_event_t *event, void *) {
@@ -269,7 +284,7 @@ void restart() {
 
 int main(int argc, char **argv) {
     return run_case(argc, argv,
-                    {CASE(dispatch), CASE(barriers), CASE(handlers), CASE(copy_waits_and_faults),
-                     CASE(bad_packets), CASE(bad_code_objects), CASE(damaged_code_objects),
-                     CASE(bad_arguments), CASE(restart)});
+                    {CASE(dispatch), CASE(barriers), CASE(handlers), CASE(handlers_finish_before_exit),
+                     CASE(copy_waits_and_faults), CASE(bad_packets), CASE(bad_code_objects),
+                     CASE(damaged_code_objects), CASE(bad_arguments), CASE(restart)});
 }

@@ -361,6 +361,7 @@ void exit_with_work_pending() {
     OK(hipMalloc(&data, MiB));
     hipStream_t stream = new_stream();
     for (unsigned i = 0; i < 20; i++) step<<<1024, 256, 0, stream>>>(data, i);
+    OK(hipLaunchHostFunc(stream, [](void *) {}, nullptr));
     std::thread([] { exit(0); }).join();
 }
 

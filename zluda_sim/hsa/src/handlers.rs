@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::host;
 use crate::signal::{Condition, Signal};
 use crate::worker::{Stopped, Worker};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -19,13 +19,16 @@ pub struct Handler {
     pub call: Box<dyn FnMut(i64) -> bool + Send>,
 }
 
-/// How long shutting down waits for a handler that is running. It may be the one shutting down.
+/// How long anyone waits for a handler to return. It may be blocked, or be the one who waits.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Handlers {
     worker: Worker,
     added: Mutex<Vec<Handler>>,
+    /// Whether somebody wants to hear when the thread next finds nothing to do.
+    awaited: Mutex<bool>,
+    settled: Condvar,
     /// Held while a handler runs.
     calling: Mutex<()>,
 }
@@ -40,6 +43,14 @@ impl Handlers {
         self.worker.wake();
     }
 
+    /// Waits until no handler is running or due.
+    pub fn settle(&self) {
+        let mut awaited = self.awaited.lock();
+        *awaited = true;
+        self.worker.wake();
+        self.settled.wait_for(&mut awaited, PATIENCE);
+    }
+
     /// No handler starts after this returns.
     pub fn stop(&self) {
         self.worker.stop();
@@ -52,11 +63,18 @@ impl Handlers {
             handlers.append(&mut self.added.lock());
             handlers.retain_mut(|handler| self.call_if_due(handler));
             let signals: Vec<_> = handlers.iter().map(|handler| handler.signal).collect();
-            self.worker.wait(&signals, || {
-                let is_due = |handler: &Handler| handler.condition.holds(handler.signal.load());
-                (handlers.iter().any(is_due) || !self.added.lock().is_empty()).then_some(())
-            })?;
+            self.worker.wait(&signals, || self.has_work(&handlers).then_some(()))?;
         }
+    }
+
+    fn has_work(&self, handlers: &[Handler]) -> bool {
+        let mut awaited = self.awaited.lock();
+        let is_due = |handler: &Handler| handler.condition.holds(handler.signal.load());
+        let has_work = handlers.iter().any(is_due) || !self.added.lock().is_empty();
+        if !has_work && std::mem::take(&mut *awaited) {
+            self.settled.notify_all();
+        }
+        has_work
     }
 
     /// Says whether the handler stays.

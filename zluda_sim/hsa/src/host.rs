@@ -40,6 +40,12 @@ pub fn is_forked() -> bool {
     FORKED.load(Ordering::Relaxed)
 }
 
+/// Has `exit` call `handler`, before every handler that was registered earlier.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the library is never unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
 /// Starts a thread that leaves the program's signals to the program's threads, and that does not
 /// inherit the caller's rounding or flush-to-zero modes.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {

@@ -38,6 +38,15 @@ static CURRENT: AtomicPtr<Runtime> = AtomicPtr::new(std::ptr::null_mut());
 /// How many calls of [`Runtime::acquire`] have not been undone.
 static USERS: Mutex<usize> = Mutex::new(0);
 
+/// HIP 7.2 lets a wait return while its handlers for the finished work have yet to run, and at exit
+/// frees what they use before it shuts HSA down. A GPU's handlers nearly always win that race; ours
+/// share their cores with the kernels. Exit handlers run in reverse, so this one precedes HIP's.
+extern "C" fn settle_handlers() {
+    if let Ok(runtime) = Runtime::get() {
+        runtime.handlers.settle();
+    }
+}
+
 impl Runtime {
     /// Starts the runtime unless it is running.
     pub fn acquire() -> Result<()> {
@@ -100,6 +109,7 @@ impl Runtime {
             _structures: structures,
         }));
         host::watch_for_fork();
+        host::at_exit(settle_handlers);
         runtime.start_threads().inspect_err(|_| runtime.stop())?;
         Ok(runtime)
     }
