@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tempfile::tempdir;
-use zluda_tests::{Build, Cuda, Ran, Run, launched, zluda};
+use zluda_tests::{Build, Cuda, Ran, Run, dist, launched, zluda};
 
 /// `weights * 10 + 1` plus its last element, and then `weights * 10 + 1` itself.
 const TALLY: &str = "92 102 122 142 21 31 51 71 ";
@@ -79,6 +79,7 @@ fn a_failure_is_one_line_and_leaves_no_output() {
         |body| format!(".version 7.0\n.target sm_75\n.address_size 64\n.entry k() {{\n{body}\n}}");
     fails(Path::new("/no/such.ptx"), "gfx1101", &["cannot read /no/such.ptx"]);
     fails(&file(b""), "gfx1101", &["malformed PTX"]);
+    fails(&dist().join("zluda"), "gfx1101", &["not PTX or a fatbin", "cuobjdump"]);
     fails(
         &file(kernel("frobnicate.b32;").as_bytes()),
         "gfx1101",

@@ -21,7 +21,9 @@ const ALONE: &str = "ZLUDA_TEST_ALONE";
 /// This test again, in a new process.
 fn rerun() -> Command {
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args([thread::current().name().unwrap(), "--exact", "--nocapture"]).env(ALONE, "1");
+    command
+        .args([thread::current().name().unwrap(), "--exact", "--include-ignored", "--nocapture"])
+        .env(ALONE, "1");
     command
 }
 
@@ -148,6 +150,16 @@ fn a_killed_worker_is_replaced_with_no_sigpipe_whoever_reaps_it() {
             await_end(worker);
             assert_ne!(started(compiler).1, worker);
         }
+    });
+}
+
+#[test]
+#[ignore = "slow"]
+fn an_idle_worker_leaves_and_another_comes() {
+    alone(|| {
+        let (compiler, worker) = started(uncached());
+        await_end(worker);
+        assert_ne!(started(compiler).1, worker);
     });
 }
 

@@ -25,6 +25,12 @@ pub struct Arguments {
 
 pub fn main(Arguments { file, arch, output }: Arguments) -> Result<ExitCode> {
     let bytes = fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+    ensure!(
+        !bytes.starts_with(b"\x7fELF"),
+        "{} is a program, library or cubin, not PTX or a fatbin; `nvcc -ptx` makes PTX, and \
+         `cuobjdump --extract-ptx all` takes it out of a program",
+        file.display()
+    );
     let same_file = output.canonicalize().is_ok_and(|it| file.canonicalize().ok() == Some(it));
     ensure!(!same_file, "the output would overwrite the input, {}", file.display());
 
