@@ -101,7 +101,8 @@ impl Reader {
         let word = self.words[0];
         let mnemonic = OPCODES.get("sop1", bits(word, 15, 8))?;
         let (dst, code) = (operand(bits(word, 22, 16)), bits(word, 7, 0));
-        let src = if mnemonic.starts_with("s_sendmsg") { Operand::Null } else { self.source(code) };
+        let sourceless = mnemonic.starts_with("s_sendmsg") || mnemonic == "s_getpc_b64";
+        let src = if sourceless { Operand::Null } else { self.source(code) };
         Some((mnemonic, Form::Scalar(Scalar { dst, src: [src, dst], immediate: code as u16 })))
     }
 
@@ -191,6 +192,9 @@ impl Reader {
             0x3e => OPCODES.get("vopc", bits(word, 24, 17)),
             opcode => OPCODES.get("vop2", opcode),
         }?;
+        if has_no_operands(mnemonic) {
+            return Some((mnemonic, Form::Vector(Vector::default())));
+        }
         Some((mnemonic, Form::Vector(self.short_operands(mnemonic, byte(word, 24, 17), word))))
     }
 
@@ -231,6 +235,9 @@ impl Reader {
             384..512 => OPCODES.get("vop1", opcode - 384).filter(|name| has_long_form(name)),
             _ => OPCODES.get("vop3", opcode),
         }?;
+        if has_no_operands(mnemonic) {
+            return Some((mnemonic, Form::Vector(Vector::default())));
+        }
         let mut vector = self.long_operands();
         vector.output_modifier = byte(second, 28, 27);
         if matches!(opcode, 288..=290 | 764..=770) {
@@ -288,7 +295,8 @@ impl Reader {
         let indexed = flag(second, 23);
         let addressing = Addressing::Buffer {
             resource: 4 * byte(second, 20, 16),
-            scalar_offset: operand(scalar_offset.into()),
+            scalar_offset: Some(operand(scalar_offset.into()))
+                .filter(|it| *it != Operand::Reserved)?,
             index: indexed.then_some(address),
             offset: flag(second, 22).then_some(address.wrapping_add(indexed.into())),
         };
@@ -307,6 +315,10 @@ fn scalar_destination(mnemonic: &str, dst: u8) -> Option<Operand> {
     } else {
         (mnemonic == "v_readfirstlane_b32").then(|| operand(dst.into()))
     }
+}
+
+fn has_no_operands(mnemonic: &str) -> bool {
+    matches!(mnemonic, "v_nop" | "v_pipeflush")
 }
 
 /// Whether VOP3 can encode this VOP1 or VOP2 instruction.

@@ -11,6 +11,7 @@ use crate::step::{Operands, Transfer};
 use crate::wave::sgpr;
 
 const EXEC: Operand = Operand::Sgpr(sgpr::EXEC);
+const UNKNOWN_MESSAGE: FaultKind = FaultKind::IllegalInstruction("the message is not simulated");
 /// `llvm.debugtrap`, from which a wave resumes if no debugger is attached.
 const DEBUG_TRAP: u8 = 3;
 
@@ -47,6 +48,7 @@ impl Builder<'_> {
             "s_trap" => return Err(FaultKind::Trap { id: immediate as u8 }),
             // An interrupt, whose waiter polls anyway; and giving up the registers before the end.
             "s_sendmsg" if matches!(immediate & 0xff, 1 | 3) => {}
+            "s_sendmsg" => return Err(UNKNOWN_MESSAGE),
             "s_sendmsg_rtn_b32" => self.message(immediate, dst, "s_mov_b32")?,
             "s_sendmsg_rtn_b64" => self.message(immediate, dst, "s_mov_b64")?,
             "s_getpc_b64" => self.set_pair(scalar_destination(dst, 2)?, self.next_pc),
@@ -160,7 +162,7 @@ impl Builder<'_> {
                     Operands { dst: answer.into(), ..Operands::default() },
                 );
             }
-            _ => return Err(FaultKind::IllegalInstruction("the message is not simulated")),
+            _ => return Err(UNKNOWN_MESSAGE),
         }
         self.scalar_operation(copy, dst, [Operand::Sgpr(answer); 2])
     }
