@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use zluda_build::tools::SIM_ROCM;
 
 use crate::link_stub::link_stub;
-use crate::places::{Cuda, llvm_tool, program_source, scratch, tool};
+use crate::places::{Cuda, dist, llvm_tool, program_source, scratch, tool};
 
 /// How to build one source file under `tests/programs`.
 #[must_use]
@@ -79,7 +79,7 @@ impl Build {
 
     /// Adds the toolkit's headers, and links `libcuda.so.1`.
     pub fn driver(self, cuda: Cuda) -> Self {
-        self.path_arg("-I", cuda.include()).path_arg("-L", cuda.lib().join("stubs")).arg("-lcuda")
+        self.path_arg("-I", cuda.include()).path_arg("-L", dist()).arg("-lcuda")
     }
 
     /// Adds the toolkit's headers, and links its cuBLAS with NVIDIA's symbol versions.

@@ -5,12 +5,14 @@
 
 mod build;
 mod link_stub;
+mod overlay;
 mod places;
 mod recording;
 mod run;
 mod stats;
 
 pub use build::Build;
+pub use overlay::overlay_with_ffmpeg;
 pub use places::{Cuda, dist, llvm_tool, program_source, scratch, tool, workspace};
 pub use recording::assert_as_recorded;
 pub use run::{Ran, Run, launched, on_rocm_6, simulated, zluda};

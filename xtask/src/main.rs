@@ -1,0 +1,76 @@
+//! `cargo xtask`: every command first installs what it needs. This crate builds with Rust alone.
+
+mod bench;
+mod demo;
+mod dist;
+mod machine;
+mod process;
+mod setup;
+mod test;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use setup::Purpose;
+
+/// Builds, tries and tests ZLUDA. Tools are installed once, without root, into $ZLUDA_TOOLS_DIR
+/// (by default ~/.cache/zluda-tools).
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+struct Arguments {
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Run two real CUDA programs, on the Radeon if there is one and else on the simulator
+    Demo,
+    /// Build the movable folder target/zluda
+    Dist,
+    /// Run the tests; KATAGO=path adds a CUDA build of KataGo
+    Test {
+        /// Add the slow tests
+        #[arg(long)]
+        all: bool,
+    },
+    /// Measure the simulator, the compiler and convolutions; KATAGO=path adds KataGo's kernels
+    Bench,
+    /// Only install the tools for a purpose
+    Setup {
+        #[arg(value_enum, default_value_t = Purpose::Build)]
+        purpose: Purpose,
+    },
+    /// Write the bindings in ext/ again from the vendors' headers
+    Bindings,
+}
+
+fn main() -> ExitCode {
+    match run(Arguments::parse().task) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
+        Task::Demo => demo::run(),
+        Task::Dist => {
+            setup::install_for(if machine::has_radeon() { Purpose::Build } else { Purpose::Sim })?;
+            println!("{}", dist::build()?.display());
+            Ok(())
+        }
+        Task::Test { all } => test::run(all),
+        Task::Bench => bench::run(),
+        Task::Setup { purpose } => setup::install_for(purpose),
+        Task::Bindings => {
+            setup::install_for(Purpose::Test)?;
+            process::run(&mut test::generate_bindings()?)
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Running other programs, with errors that name them.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+/// Runs `command` with the user watching.
+pub fn run(command: &mut Command) -> Result<()> {
+    let name = command.get_program().display().to_string();
+    let status =
+        command.stdin(Stdio::null()).status().with_context(|| format!("cannot start {name}"))?;
+    ensure!(status.success(), "{name} failed ({status})");
+    Ok(())
+}
+
+/// What `command` prints. Its stderr is shown only if it fails.
+pub fn output(command: &mut Command) -> Result<String> {
+    let name = command.get_program().display().to_string();
+    let output = command.output().with_context(|| format!("cannot start {name}"))?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{name} failed ({}): {}", output.status, stderr.trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// The first of `names` that is on `PATH`.
+pub fn find(names: &[&str]) -> Option<PathBuf> {
+    let folders: Vec<_> = env::split_paths(&env::var_os("PATH")?).collect();
+    names
+        .iter()
+        .flat_map(|name| folders.iter().map(move |folder| folder.join(name)))
+        .find(|it| it.is_file())
+}
+
+/// Cargo, at the root of the sources.
+pub fn cargo() -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.current_dir(zluda_tests::workspace());
+    // `cargo run` sets these for us. Build scripts that watch them would run again at every
+    // change between `cargo xtask` and plain `cargo`.
+    for (name, _) in env::vars_os() {
+        if name
+            .to_str()
+            .is_some_and(|it| it.starts_with("CARGO_PKG_") || it.starts_with("CARGO_MANIFEST_"))
+        {
+            command.env_remove(name);
+        }
+    }
+    command
+}

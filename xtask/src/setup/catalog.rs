@@ -1,0 +1,152 @@
+//! Every component, and which purposes need it.
+
+use zluda_build::tools::SIM_ROCM;
+
+use super::installer::{Component, Need};
+use super::{Purpose, apt, conda, llvm, nvidia, rocm};
+
+pub const LLVM: Component = Component {
+    name: "llvm-22",
+    description: "LLVM 22 and clang, from Debian",
+    revision: 1,
+    download_mb: 150,
+    disk_mb: 850,
+    need: Need {
+        description: "Debian 12, or else LLVM 22 (llvm-config-22 on PATH) with its static libraries, clang and lld",
+        ..apt::NEED
+    },
+    recipe: llvm::install,
+};
+
+const ROCM_7: Component = Component {
+    name: SIM_ROCM,
+    description: "AMD's HIP, rocBLAS and MIOpen 7.2 for the simulator, from Debian",
+    revision: 1,
+    download_mb: 410,
+    disk_mb: 600,
+    need: apt::NEED,
+    recipe: rocm::install_7,
+};
+
+const ROCM_6: Component = Component {
+    name: "rocm-6",
+    description: "AMD's HIP 6.3, from conda-forge",
+    revision: 1,
+    download_mb: 100,
+    disk_mb: 400,
+    need: conda::NEED,
+    recipe: rocm::install_6,
+};
+
+const FFMPEG: Component = Component {
+    name: "ffmpeg",
+    description: "ffmpeg, from Debian",
+    revision: 1,
+    download_mb: 110,
+    disk_mb: 380,
+    need: apt::NEED,
+    recipe: |site| apt::install_with_libraries(site, "ffmpeg"),
+};
+
+const OPENBLAS: Component = Component {
+    name: "openblas",
+    description: "OpenBLAS, from Debian",
+    revision: 1,
+    download_mb: 10,
+    disk_mb: 60,
+    need: apt::NEED,
+    recipe: |site| apt::install_with_libraries(site, "libopenblas0-pthread"),
+};
+
+const CUDA_11: Component = Component {
+    name: "cuda-11.8",
+    description: "NVIDIA's compiler and runtime 11.8, from Debian's non-free",
+    revision: 1,
+    download_mb: 860,
+    disk_mb: 250,
+    need: apt::NEED,
+    recipe: nvidia::install_cuda_11,
+};
+
+const CUDA_12: Component = Component {
+    name: "cuda-12.1",
+    description: "NVIDIA's compiler and runtime 12.1, from conda-forge",
+    revision: 1,
+    download_mb: 50,
+    disk_mb: 200,
+    need: conda::NEED,
+    recipe: nvidia::install_cuda_12,
+};
+
+const CUDA_13: Component = Component {
+    name: "cuda-13.0",
+    description: "NVIDIA's compiler and runtime 13.0, from conda-forge",
+    revision: 1,
+    download_mb: 130,
+    disk_mb: 350,
+    need: conda::NEED,
+    recipe: nvidia::install_cuda_13,
+};
+
+const CUDNN_8: Component = Component {
+    name: "cudnn-8",
+    description: "NVIDIA's cuDNN 8 headers, from conda-forge",
+    revision: 1,
+    download_mb: 470,
+    disk_mb: 1,
+    need: conda::NEED,
+    recipe: nvidia::install_cudnn_8,
+};
+
+const CUDNN_9: Component = Component {
+    name: "cudnn-9",
+    description: "NVIDIA's cuDNN 9 headers, from conda-forge",
+    revision: 1,
+    download_mb: 1,
+    disk_mb: 1,
+    need: conda::NEED,
+    recipe: nvidia::install_cudnn_9,
+};
+
+// The same two for a machine with no conda client. A wheel brings the libraries with the headers.
+const CUDA_13_BY_PIP: Component = Component {
+    description: "NVIDIA's compiler and runtime 13.0, from PyPI",
+    download_mb: 530,
+    need: nvidia::PIP,
+    recipe: nvidia::install_cuda_13_by_pip,
+    ..CUDA_13
+};
+
+const CUDNN_9_BY_PIP: Component = Component {
+    description: "NVIDIA's cuDNN 9 headers, from PyPI",
+    download_mb: 370,
+    need: nvidia::PIP,
+    recipe: nvidia::install_cudnn_9_by_pip,
+    ..CUDNN_9
+};
+
+/// What `purpose` needs besides [`LLVM`].
+pub fn needed_for(purpose: Purpose, has_radeon: bool) -> Vec<Component> {
+    let [cuda_13, cudnn_9] =
+        if (conda::NEED.is_met)() { [CUDA_13, CUDNN_9] } else { [CUDA_13_BY_PIP, CUDNN_9_BY_PIP] };
+    match purpose {
+        Purpose::Build => vec![],
+        Purpose::Sim => vec![ROCM_7],
+        Purpose::Demo if has_radeon => vec![FFMPEG, cuda_13, cudnn_9],
+        Purpose::Demo => vec![ROCM_7, FFMPEG, cuda_13, cudnn_9],
+        Purpose::Bench => vec![ROCM_7, OPENBLAS, cuda_13, cudnn_9],
+        Purpose::Test => vec![ROCM_7, ROCM_6, FFMPEG, CUDA_11, CUDA_12, cuda_13, CUDNN_8, cudnn_9],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_demo_on_a_radeon_installs_no_rocm() {
+        let has_rocm =
+            |radeon| needed_for(Purpose::Demo, radeon).iter().any(|it| it.name.starts_with("rocm"));
+        assert_eq!([has_rocm(true), has_rocm(false)], [false, true]);
+    }
+}

@@ -1,0 +1,50 @@
+//! conda-forge's packages, through whichever client the machine has.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::installer::{Need, Site};
+use super::tree;
+use crate::process;
+
+pub const NEED: Need =
+    Need { is_met: || client().is_some(), description: "micromamba, mamba or conda on PATH" };
+
+fn client() -> Option<PathBuf> {
+    process::find(&["micromamba", "mamba", "conda"])
+}
+
+/// Installs exactly `packages` into the empty `folder`. Their dependencies are whole compilers and
+/// libraries that we do not use, or AMD's HSA runtime, whose place the simulator takes.
+pub fn install(site: &Site, folder: &Path, packages: &[impl AsRef<str>]) -> Result<()> {
+    // The clients refuse a folder that exists.
+    fs::remove_dir(folder)?;
+    eprintln!("Fetching {} packages", packages.len());
+    let mut create = Command::new(client().context("there is no conda client")?);
+    create
+        .args([
+            "create",
+            "--yes",
+            "--no-deps",
+            "--override-channels",
+            "--channel",
+            "conda-forge",
+            "--prefix",
+        ])
+        .arg(folder);
+    create.env("CONDA_PKGS_DIRS", site.downloads.join("conda")).env("CONDA_REGISTER_ENVS", "false");
+    process::run(create.args(packages.iter().map(AsRef::as_ref)))?;
+    for file in tree::entries(&folder.join("conda-meta"))? {
+        if let Some(package) = tree::name(&file).strip_suffix(".json") {
+            let record: serde_json::Value = serde_json::from_slice(&fs::read(&file)?)?;
+            site.record(format!(
+                "{package} sha256:{}",
+                record["sha256"].as_str().unwrap_or("unknown")
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! `cargo xtask test`.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::setup::{self, Purpose};
+use crate::{dist, process};
+
+pub fn run(all: bool) -> Result<()> {
+    setup::install_for(Purpose::Test)?;
+    dist::build()?;
+    process::run(generate_bindings()?.arg("--check"))?;
+
+    let slow: &[&str] = if all { &["--include-ignored"] } else { &[] };
+    process::run(
+        cargo_test()
+            .args(["--workspace", "--no-fail-fast", "--", "--skip", "katago_passes"])
+            .args(slow),
+    )?;
+    match katago()? {
+        Some(katago) => process::run(cargo_test().env("KATAGO", katago).args([
+            "--workspace",
+            "--test",
+            "programs",
+            "--",
+            "--ignored",
+            "katago_passes",
+        ]))?,
+        None => println!("KataGo itself was not tested; KATAGO=path adds it."),
+    }
+    if !all {
+        println!("The tests marked `slow` were left out; --all adds them.");
+    }
+    Ok(())
+}
+
+fn cargo_test() -> Command {
+    let mut cargo = process::cargo();
+    cargo.args(["test", "--locked"]);
+    cargo
+}
+
+/// The user's CUDA build of KataGo, if they named one.
+pub fn katago() -> Result<Option<std::path::PathBuf>> {
+    Ok(std::env::var_os("KATAGO")
+        .filter(|it| !it.is_empty())
+        .map(std::path::absolute)
+        .transpose()?)
+}
+
+pub fn generate_bindings() -> Result<Command> {
+    let mut cargo = process::cargo();
+    cargo.args(["run", "--locked", "--package", "zluda_generate", "--"]).arg(setup::cache()?);
+    Ok(cargo)
+}
