@@ -45,6 +45,10 @@ impl Module {
             return Err(Diagnostic::new(DiagnosticKind::Unsupported, message).into());
         };
         let source = unit.text()?;
+        if !source.contains(".version") {
+            let message = "the image is neither a fatbin nor PTX, which has a `.version` directive";
+            return Err(Error::DamagedImage(message.into()));
+        }
         let interface = ptx_ir::interface(&source)?;
         Ok(Self { digest: digest(source.as_bytes()), source, interface })
     }

@@ -1,7 +1,5 @@
 //! Launches, and the two ways in which a program passes a kernel's arguments.
 
-use std::borrow::Cow;
-
 use cuda_abi::driver::{CUlaunchAttributeID as Attribute, *};
 
 use super::array;
@@ -30,9 +28,18 @@ pub unsafe fn cuLaunchKernel(
         block: [block_x, block_y, block_z],
         dynamic_shared,
     };
-    // SAFETY: the program passes the arguments that its kernel declares.
+    let kernel = function.signature();
+    // SAFETY: the program passes the arguments that its kernel declares, in one of the two ways.
     unsafe {
-        launch::launch(&function, &stream, shape, &arguments(function.signature(), list, extra)?)
+        if extra.is_null() {
+            return launch::launch(&function, &stream, shape, listed(kernel, list)?);
+        }
+        require(list.is_null())?;
+        let mut bytes = packed(kernel, extra)?;
+        let start = bytes.as_mut_ptr().cast::<c_void>();
+        let list: Vec<_> =
+            kernel.parameters.iter().map(|it| start.byte_add(it.offset as usize)).collect();
+        launch::launch(&function, &stream, shape, &list)
     }
 }
 
@@ -80,26 +87,33 @@ fn check_attribute(attribute: &CUlaunchAttribute) -> Result {
     }
 }
 
-/// A pointer to each argument, from the program's `list` of them or from a buffer in `extra`.
-unsafe fn arguments<'a>(
+/// The program's `list` of pointers to the arguments.
+///
+/// # Safety
+/// `list` must be null or have a pointer for each parameter.
+unsafe fn listed<'a>(
     kernel: &ptx_jit::Kernel,
     list: *mut *mut c_void,
-    extra: *mut *mut c_void,
-) -> Result<Cow<'a, [*mut c_void]>> {
-    require(list.is_null() || extra.is_null())?;
-    if extra.is_null() {
-        // SAFETY: the list has a pointer for each parameter.
-        let list = unsafe { array(list, kernel.parameters.len()) }?;
-        require(list.iter().all(|argument| !argument.is_null()))?;
-        return Ok(Cow::Borrowed(list));
-    }
-    // SAFETY: `extra` is a list of options with an end mark.
+) -> Result<&'a [*mut c_void]> {
+    // SAFETY: by this function's contract.
+    let list = unsafe { array(list, kernel.parameters.len()) }?;
+    require(list.iter().all(|argument| !argument.is_null())).map(|()| list)
+}
+
+/// A copy of the buffer of arguments in `extra`. One that is too short is filled up with zeros.
+///
+/// # Safety
+/// As for [`packed_buffer`].
+unsafe fn packed(kernel: &ptx_jit::Kernel, extra: *mut *mut c_void) -> Result<Vec<u8>> {
+    // SAFETY: by this function's contract.
     let (buffer, size) = unsafe { packed_buffer(extra) }?;
-    if size != kernel.parameter_bytes as usize {
+    if size > kernel.parameter_bytes as usize {
         return Err(Error::LAUNCH_OUT_OF_RESOURCES);
     }
-    require(size == 0 || !buffer.is_null())?;
-    Ok(kernel.parameters.iter().map(|it| buffer.wrapping_byte_add(it.offset as usize)).collect())
+    // SAFETY: the program's buffer has the size that it states.
+    let mut bytes = unsafe { array(buffer.cast::<u8>(), size) }?.to_vec();
+    bytes.resize(kernel.parameter_bytes as usize, 0);
+    Ok(bytes)
 }
 
 /// # Safety

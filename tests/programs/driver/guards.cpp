@@ -1,0 +1,86 @@
+// Wrong calls on which NVIDIA's driver crashes or varies, and calls that we do not support. They run
+// on ours alone, and the expected statuses are those that CUDA documents for a bad handle or value.
+#include "kernels.h"
+
+#define EXPECT(status, call) must((call) == CUDA_ERROR_##status ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN, #call " is not " #status ":")
+
+CASE(destroyed_handles) {
+    CUstream stream;
+    CUevent event;
+    CUcontext context;
+    start();
+    MUST(cuStreamCreate(&stream, 0));
+    MUST(cuEventCreate(&event, 0));
+    MUST(cuCtxCreate(&context, 0, 0));
+    MUST(cuCtxDestroy(context));
+    MUST(cuStreamDestroy(stream));
+    MUST(cuEventDestroy(event));
+    EXPECT(INVALID_HANDLE, cuStreamSynchronize(stream));
+    EXPECT(INVALID_HANDLE, cuStreamDestroy(stream));
+    EXPECT(INVALID_HANDLE, cuEventQuery(event));
+    EXPECT(INVALID_CONTEXT, cuCtxPushCurrent(context));
+    EXPECT(INVALID_CONTEXT, cuCtxDestroy(context));
+}
+
+CASE(handles_after_a_reset) {
+    CUstream stream;
+    CUevent event;
+    start();
+    CUmodule module = load();
+    CUfunction fill = function(module, "fill");
+    MUST(cuStreamCreate(&stream, 0));
+    MUST(cuEventCreate(&event, 0));
+    MUST(cuDevicePrimaryCtxReset(0));
+    start();
+    EXPECT(INVALID_HANDLE, cuEventDestroy(event));
+    EXPECT(INVALID_HANDLE, cuStreamDestroy(stream));
+    EXPECT(INVALID_HANDLE, store(fill, zeroed(4), 1));
+    EXPECT(INVALID_HANDLE, cuModuleUnload(module));
+}
+
+CASE(handles_of_another_kind) {
+    CUevent event;
+    start();
+    MUST(cuEventCreate(&event, 0));
+    EXPECT(INVALID_HANDLE, cuStreamQuery(CUstream(event)));
+    EXPECT(INVALID_HANDLE, cuEventQuery(CUevent(0xdead0)));
+    EXPECT(INVALID_CONTEXT, cuCtxSetCurrent(CUcontext(event)));
+}
+
+CASE(bad_values) {
+    char name[8];
+    void *found, *no_arguments[3] = {};
+    start();
+    EXPECT(INVALID_VALUE, cuDeviceGetName(name, 0, 0));
+    EXPECT(INVALID_VALUE, cuDeviceGetName(name, -1, 0));
+    EXPECT(INVALID_VALUE, cuGetProcAddress(nullptr, &found, 12000, 0, nullptr));
+    EXPECT(INVALID_VALUE, cuGetProcAddress("cuInit", nullptr, 12000, 0, nullptr));
+    EXPECT(INVALID_VALUE, cuGetErrorName(CUDA_SUCCESS, nullptr));
+    EXPECT(INVALID_VALUE, cuLaunchKernel(function(load(), "fill"), 1, 1, 1, 1, 1, 1, 0, nullptr, no_arguments, nullptr));
+}
+
+CASE(missing_function) {
+    CUgraph graph;
+    start();
+    for (int time = 0; time < 2; time++) EXPECT(NOT_SUPPORTED, cuGraphCreate(&graph, 0));
+}
+
+CASE(one_kernel_fails_alone) {
+    start();
+    std::string ptx = KERNELS;
+    ptx.insert(ptx.find(".global"), ".entry future() {\n  wgmma.fence.sync.aligned; // line 7\n  ret;\n}\n");
+    CUmodule module = load(ptx.c_str());
+    CUfunction future;
+    for (int time = 0; time < 2; time++) EXPECT(INVALID_PTX, cuModuleGetFunction(&future, module, "future"));
+    CUdeviceptr out = zeroed(4);
+    MUST(store(function(module, "fill"), out, 9));
+    SHOW(peek(out));
+}
+
+// NVIDIA's driver has shut down by the time of handlers that were registered before `cuInit`.
+CASE(calls_from_an_exit_handler) {
+    static CUdeviceptr memory;
+    atexit([] { EXPECT(DEINITIALIZED, cuMemFree(memory)); });
+    start();
+    memory = zeroed(4);
+}

@@ -1,0 +1,36 @@
+//! Other people's programs, unmodified. Each test also asserts that kernels ran.
+
+use std::path::Path;
+use std::process::Command;
+
+use zluda_tests::{Run, Stats, overlay_with_ffmpeg, zluda};
+
+fn recorded(stats: &Stats, program: &Path) -> Command {
+    let mut command = zluda();
+    command.args(["run", "--sim", "--stats"]).arg(stats.path()).arg("--").arg(program);
+    command
+}
+
+#[test]
+fn ffmpeg_overlays_a_video() {
+    let stats = Stats::new();
+    overlay_with_ffmpeg(|ffmpeg| recorded(&stats, ffmpeg)).unwrap();
+    // Three planes of five frames.
+    assert_eq!(stats.dispatches().iter().filter(|it| it.kernel == "Overlay_Cuda").count(), 15);
+}
+
+#[test]
+#[ignore = "needs KATAGO=path"]
+fn katago_passes_its_own_test_on_amds_kernels() {
+    let katago = std::env::var_os("KATAGO").expect("KATAGO names a CUDA build of KataGo");
+    let (stats, folder) = (Stats::new(), tempfile::tempdir().unwrap());
+    recorded(&stats, katago.as_ref())
+        .arg("runtinynntests")
+        .arg(folder.path())
+        .arg("1.0")
+        .run()
+        .success();
+    let dispatches = stats.dispatches();
+    assert!(dispatches.iter().any(|it| it.kernel.starts_with("Cijk_")), "rocBLAS ran no GEMM");
+    assert!(!dispatches.iter().any(|it| it.kernel.contains("naive")), "a naive MIOpen kernel ran");
+}
