@@ -1,8 +1,10 @@
 //! Running other programs, with errors that name them.
 
-use std::env;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
 
@@ -22,6 +24,22 @@ pub fn output(command: &mut Command) -> Result<String> {
     let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{name} failed ({}): {}", output.status, stderr.trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Does silent `work` after saying what it is, with a dot for every two seconds that it takes.
+pub fn with_progress<T>(what: &str, work: impl FnOnce() -> T) -> T {
+    eprint!("{what} ");
+    let (running, ended) = mpsc::channel::<()>();
+    let dots = thread::spawn(move || {
+        while ended.recv_timeout(Duration::from_secs(2)) == Err(RecvTimeoutError::Timeout) {
+            eprint!(".");
+        }
+    });
+    let outcome = work();
+    drop(running);
+    let _ = dots.join();
+    eprintln!();
+    outcome
 }
 
 /// The first of `names` that is on `PATH`.

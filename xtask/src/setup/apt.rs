@@ -137,17 +137,18 @@ impl<'a> Apt<'a> {
             download.args(packages.iter().map(|it| format!("{}={}", it.name, it.version))),
         )?;
 
-        eprintln!("Unpacking {} packages", packages.len());
         let files = tree::entries(&store)?;
-        for Package { name, version, sha256, .. } in packages {
+        let unpack = |Package { name, version, sha256, .. }: &Package| {
             let start = format!("{name}_{}_", version.replace(':', "%3a"));
             let file = files.iter().find(|file| {
                 tree::name(file).starts_with(&start) && tree::name(file).ends_with(".deb")
             });
             extract(file.with_context(|| format!("apt did not fetch {name}"))?, folder, excluded)?;
             self.site.record(format!("{name} {version} sha256:{sha256}"));
-        }
-        Ok(())
+            Ok(())
+        };
+        let what = format!("Unpacking {} packages", packages.len());
+        process::with_progress(&what, || packages.iter().try_for_each(unpack))
     }
 }
 

@@ -22,7 +22,6 @@ fn client() -> Option<PathBuf> {
 pub fn install(site: &Site, folder: &Path, packages: &[impl AsRef<str>]) -> Result<()> {
     // The clients refuse a folder that exists.
     fs::remove_dir(folder)?;
-    eprintln!("Fetching {} packages", packages.len());
     let mut create = Command::new(client().context("there is no conda client")?);
     create
         .args([
@@ -36,7 +35,10 @@ pub fn install(site: &Site, folder: &Path, packages: &[impl AsRef<str>]) -> Resu
         ])
         .arg(folder);
     create.env("CONDA_PKGS_DIRS", site.downloads.join("conda")).env("CONDA_REGISTER_ENVS", "false");
-    process::run(create.args(packages.iter().map(AsRef::as_ref)))?;
+    // The clients' own progress ends in advice to activate the folder, which would mislead.
+    create.arg("--quiet").args(packages.iter().map(AsRef::as_ref));
+    let what = format!("Fetching and unpacking {} packages", packages.len());
+    process::with_progress(&what, || process::output(&mut create))?;
     for file in tree::entries(&folder.join("conda-meta"))? {
         if let Some(package) = tree::name(&file).strip_suffix(".json") {
             let record: serde_json::Value = serde_json::from_slice(&fs::read(&file)?)?;
