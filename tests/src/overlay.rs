@@ -58,7 +58,7 @@ pub fn overlay_with_ffmpeg(launch: impl FnOnce(&Path) -> Command) -> Result<Stri
     command.args([
         "-nostdin",
         "-loglevel",
-        "warning",
+        "error",
         "-init_hw_device",
         "cuda=gpu",
         "-filter_hw_device",

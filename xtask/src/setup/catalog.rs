@@ -9,8 +9,8 @@ pub const LLVM: Component = Component {
     name: "llvm-22",
     description: "LLVM 22 and clang, from Debian",
     revision: 1,
-    download_mb: 150,
-    disk_mb: 850,
+    download_mb: 135,
+    disk_mb: 840,
     need: Need {
         description: "Debian 12, or else LLVM 22 (llvm-config-22 on PATH) with its static libraries, clang and lld",
         ..apt::NEED
@@ -23,7 +23,7 @@ const ROCM_7: Component = Component {
     description: "AMD's HIP, rocBLAS and MIOpen 7.2 for the simulator, from Debian",
     revision: 1,
     download_mb: 410,
-    disk_mb: 600,
+    disk_mb: 590,
     need: apt::NEED,
     recipe: rocm::install_7,
 };
@@ -32,8 +32,8 @@ const ROCM_6: Component = Component {
     name: "rocm-6",
     description: "AMD's HIP 6.3, from conda-forge",
     revision: 1,
-    download_mb: 100,
-    disk_mb: 400,
+    download_mb: 95,
+    disk_mb: 360,
     need: conda::NEED,
     recipe: rocm::install_6,
 };
@@ -42,8 +42,8 @@ const FFMPEG: Component = Component {
     name: "ffmpeg",
     description: "ffmpeg, from Debian",
     revision: 1,
-    download_mb: 110,
-    disk_mb: 380,
+    download_mb: 60,
+    disk_mb: 170,
     need: apt::NEED,
     recipe: |site| apt::install_with_libraries(site, "ffmpeg"),
 };
@@ -63,7 +63,7 @@ const CUDA_11: Component = Component {
     description: "NVIDIA's compiler and runtime 11.8, from Debian's non-free",
     revision: 1,
     download_mb: 860,
-    disk_mb: 250,
+    disk_mb: 120,
     need: apt::NEED,
     recipe: nvidia::install_cuda_11,
 };
@@ -82,8 +82,8 @@ const CUDA_13: Component = Component {
     name: "cuda-13.0",
     description: "NVIDIA's compiler and runtime 13.0, from conda-forge",
     revision: 1,
-    download_mb: 130,
-    disk_mb: 350,
+    download_mb: 80,
+    disk_mb: 290,
     need: conda::NEED,
     recipe: nvidia::install_cuda_13,
 };
