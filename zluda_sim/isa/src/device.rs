@@ -149,6 +149,7 @@ impl Device {
             workgroups,
             occupancy,
             started: AtomicU64::new(0),
+            ended: AtomicU64::new(0),
             fault: OnceLock::new(),
             statistics: Mutex::default(),
         })
@@ -169,9 +170,10 @@ struct Job<'a> {
     /// The kernel's first block.
     entry: usize,
     workgroups: u64,
-    /// The most workgroups that one thread may hold.
+    /// The most workgroups that the GPU would hold.
     occupancy: u64,
     started: AtomicU64,
+    ended: AtomicU64,
     fault: OnceLock<Fault>,
     statistics: Mutex<Statistics>,
 }
@@ -210,7 +212,7 @@ impl Job<'_> {
             }
             if running.is_empty() || polls >= patience {
                 polls = 0;
-                let room = (running.len() as u64) < self.occupancy;
+                let room = running.is_empty() || self.resident() < self.occupancy;
                 match room.then(|| self.claim()).flatten() {
                     Some(number) => {
                         let mut workgroup = idle.pop().unwrap_or_default();
@@ -226,6 +228,7 @@ impl Job<'_> {
             for index in (0..running.len()).rev() {
                 let memory = &mut self.device.memory.view();
                 if running[index].advance(self.program, memory, statistics, &mut waiting)? {
+                    self.ended.fetch_add(1, Relaxed);
                     idle.push(running.swap_remove(index));
                     (polls, waiting.polls) = (0, 0);
                 }
@@ -245,6 +248,10 @@ impl Job<'_> {
     fn claim(&self) -> Option<u64> {
         let next = |number| (number < self.workgroups).then(|| number + 1);
         self.started.fetch_update(Relaxed, Relaxed, next).ok()
+    }
+
+    fn resident(&self) -> u64 {
+        self.started.load(Relaxed).saturating_sub(self.ended.load(Relaxed))
     }
 
     fn has_unstarted(&self) -> bool {

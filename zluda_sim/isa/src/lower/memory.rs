@@ -9,7 +9,7 @@ use super::{BAD_OPERAND, Lowered, NOT_SIMULATED};
 use crate::decode::{Addressing, Lds, Operand, VectorMemory};
 use crate::ops::atomic::Atomic;
 use crate::ops::transfer::Routines;
-use crate::ops::{Type, exchange, modifier};
+use crate::ops::{Type, exchange, modifier, space};
 use crate::step::{Operands, Transfer};
 use crate::wave::{row, sgpr};
 
@@ -81,7 +81,8 @@ struct Access {
 }
 
 impl Access {
-    fn new(routines: Routines, shape: Shape, offset: i32) -> Self {
+    fn new(routines: fn(u8) -> Routines, shape: Shape, offset: i32) -> Self {
+        let routines = routines(shape.bytes);
         let transfer = Transfer {
             offset,
             upper: row::ZERO,
@@ -113,32 +114,33 @@ impl Builder<'_> {
     }
 
     fn addressed(&mut self, shape: Shape, instruction: &VectorMemory) -> Lowered<Access> {
-        let new = |routines| Access::new(routines, shape, instruction.offset);
+        let new = |routines: fn(u8) -> Routines| Access::new(routines, shape, instruction.offset);
         let optional =
             |register: Option<u8>| register.map_or(Ok(ZERO), |first| self.vgprs(first, 1));
-        let wide = |routines, first: u8| {
+        let wide = |routines: fn(u8) -> Routines, first: u8| {
             let address = self.vgprs(first, 2)?;
             Ok(Access { address, upper: Place::Vgpr(first + 1), ..new(routines) })
         };
         match instruction.addressing {
-            Addressing::Flat { address } => wide(Routines::FLAT, address),
+            Addressing::Flat { address } => wide(Routines::of::<space::Flat>, address),
             Addressing::Global { base: Operand::Null, address } if !shape.by_lane => {
-                wide(Routines::GLOBAL, address)
+                wide(Routines::of::<space::Global>, address)
             }
             Addressing::Global { base, address } => {
                 let address = optional((!shape.by_lane).then_some(address))?;
-                let mut access = Access { address, ..new(Routines::GLOBAL) };
+                let mut access = Access { address, ..new(Routines::of::<space::Global>) };
                 access.transfer.base = self.scalar_register(base, Type::U64)?;
                 Ok(access)
             }
             Addressing::Scratch { base, address } => {
-                let mut access = Access { address: optional(address)?, ..new(Routines::SCRATCH) };
+                let mut access =
+                    Access { address: optional(address)?, ..new(Routines::of::<space::Scratch>) };
                 access.transfer.scalar_offset = self.scalar_register(base, Type::U32)?;
                 Ok(access)
             }
             Addressing::Buffer { resource, scalar_offset, index, offset } => {
                 let (address, upper) = (optional(offset)?, optional(index)?);
-                let mut access = Access { address, upper, ..new(Routines::BUFFER) };
+                let mut access = Access { address, upper, ..new(Routines::of::<space::Buffer>) };
                 access.transfer.base = resource;
                 access.transfer.scalar_offset = self.scalar_register(scalar_offset, Type::U32)?;
                 Ok(access)
@@ -220,7 +222,7 @@ impl Builder<'_> {
         }
         let shape = Shape::of(mnemonic).ok_or(NOT_SIMULATED)?;
         let Lds { dst, address, data, offset, .. } = *instruction;
-        let mut first = Access::new(Routines::LDS, shape, offset.into());
+        let mut first = Access::new(Routines::of::<space::Lds>, shape, offset.into());
         if shape.by_lane {
             first.transfer.scalar_offset = self.low_half_of_m0()?;
         } else {

@@ -71,7 +71,12 @@ impl Builder<'_> {
         if self.exchange(mnemonic, instruction)? || self.packed(mnemonic, instruction)? {
             return Ok(());
         }
-        self.lanewise(&ops::vector(mnemonic).ok_or(NOT_SIMULATED)?, instruction)
+        let mut operation = ops::vector(mnemonic).ok_or(NOT_SIMULATED)?;
+        // Their shift is 16 bits wide, which is worth a step only if it is in the upper half.
+        if matches!(mnemonic, "v_alignbit_b32" | "v_alignbyte_b32") && bit(instruction.op_sel, 2) {
+            operation.sources[2] = Type::U16;
+        }
+        self.lanewise(&operation, instruction)
     }
 
     /// Two instructions at once. The first's result is held back if the second reads that register.

@@ -35,13 +35,7 @@ pub struct Target {
 pub struct Request<'a> {
     pub on: &'a Operands,
     pub write: bool,
-}
-
-impl Request<'_> {
-    #[inline(always)]
-    pub fn bytes(self) -> u32 {
-        self.on.transfer.bytes.into()
-    }
+    pub bytes: u32,
 }
 
 /// # Safety
@@ -99,7 +93,7 @@ fn segment_target(
     address: u32,
     request: Request,
 ) -> Option<Target> {
-    let bytes = request.bytes();
+    let bytes = request.bytes;
     let pointer = segment.share(share).wrapping_add(address as usize);
     let inside = address.checked_add(bytes)? <= segment.limit(request.write);
     inside.then_some(Target { pointer, bytes, address: address.into() })
@@ -125,7 +119,7 @@ unsafe impl Space for Global {
         context: &mut Context,
         request: Request,
     ) -> Option<Window> {
-        let Request { on, write } = request;
+        let Request { on, write, .. } = request;
         global_window(context.memory, write, wave.sgpr(on.exec), Self::addresses(wave, on))
     }
 
@@ -136,7 +130,7 @@ unsafe impl Space for Global {
         lane: usize,
     ) -> Result<Target, FaultKind> {
         let address = Self::addresses(wave, request.on)(lane);
-        global_target(context.memory, address, request.bytes(), request.write)
+        global_target(context.memory, address, request.bytes, request.write)
     }
 }
 
@@ -207,7 +201,7 @@ unsafe impl Space for Scratch {
     #[inline(always)]
     fn window<Host: Simd>(wave: &mut Wave, _: &mut Context, request: Request) -> Option<Window> {
         let stride = wave.scratch.stride();
-        let last = wave.scratch.limit(request.write).checked_sub(request.bytes())?;
+        let last = wave.scratch.limit(request.write).checked_sub(request.bytes)?;
         let addresses: Row = each_lane(segment_addresses(wave, request.on));
         Some(Window {
             base: wave.scratch.share(request.on.first_lane.into()),
@@ -330,7 +324,7 @@ unsafe impl Space for Buffer {
         context: &mut Context,
         request: Request,
     ) -> Option<Window> {
-        let Request { on, write } = request;
+        let Request { on, write, .. } = request;
         let resource = Resource::at(wave, on.transfer.base);
         if resource.range_check != 3 || resource.stride != 0 || resource.swizzle.is_some() {
             return None;
@@ -338,8 +332,8 @@ unsafe impl Space for Buffer {
         let start = u64::from(wave.sgpr(on.transfer.scalar_offset)) + on.transfer.offset as u64;
         let room = resource.records.saturating_sub(start) as u32;
         let (exec, offsets) = (wave.sgpr(on.exec), wave.row(on.src[0]));
-        let whole_limit = room.saturating_sub(request.bytes() - 1);
-        let partly_limit = room.saturating_sub(request.bytes().min(4) - 1);
+        let whole_limit = room.saturating_sub(request.bytes - 1);
+        let partly_limit = room.saturating_sub(request.bytes.min(4) - 1);
         let whole = exec & lanes_where::<Host>(|lane| offsets[lane] < whole_limit);
         if whole != exec & lanes_where::<Host>(|lane| offsets[lane] < partly_limit) {
             return None;
@@ -362,14 +356,14 @@ unsafe impl Space for Buffer {
         request: Request,
         lane: usize,
     ) -> Result<Target, FaultKind> {
-        let Request { on, write } = request;
+        let Request { on, write, .. } = request;
         let resource = Resource::at(wave, on.transfer.base);
         let own = if resource.adds_lane { u64::from(on.first_lane) + lane as u64 } else { 0 };
         let index = u64::from(wave.row(on.transfer.upper)[lane]) + own;
         let offset = u64::from(wave.row(on.src[0])[lane]) + on.transfer.offset as u64;
         let scalar_offset = wave.sgpr(on.transfer.scalar_offset).into();
         let address = resource.base + scalar_offset + resource.position(index, offset);
-        let wanted = u64::from(request.bytes());
+        let wanted = u64::from(request.bytes);
         if resource.swizzle.is_some_and(|element| offset % element + wanted > element) {
             return Err(FaultKind::IllegalInstruction(
                 "the access spans a swizzled buffer's elements",

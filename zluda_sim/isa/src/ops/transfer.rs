@@ -3,7 +3,7 @@
 //! Other host threads may use the same memory at the same time, as other compute units would, so it
 //! is reached only through raw pointers. An aligned word is never torn.
 
-use super::space::{Buffer, Flat, Global, Lds, Request, Scratch, Space, Window};
+use super::space::{Request, Space, Window};
 use crate::FaultKind;
 use crate::host::{Baseline, Routine, Simd, Vectorized, lanes_where};
 use crate::step::{Context, Operands, Outcome};
@@ -11,7 +11,7 @@ use crate::wave::{LANES, Row, Wave, each_lane, join, lanes_of};
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-/// The routines of one address space. Loads of less than a word are zero-extended.
+/// The routines for one size of access to one address space. Small loads are zero-extended.
 #[derive(Clone, Copy)]
 pub struct Routines {
     pub load: Routine,
@@ -21,57 +21,65 @@ pub struct Routines {
 }
 
 impl Routines {
-    pub const GLOBAL: Self = Self::of::<Global>();
-    pub const FLAT: Self = Self::of::<Flat>();
-    pub const SCRATCH: Self = Self::of::<Scratch>();
-    pub const BUFFER: Self = Self::of::<Buffer>();
-    pub const LDS: Self = Self::of::<Lds>();
+    /// `bytes` is 1, 2, 4, 8, 12 or 16.
+    pub fn of<S: Space>(bytes: u8) -> Self {
+        match bytes {
+            1 => Self::sized::<S, 1>(),
+            2 => Self::sized::<S, 2>(),
+            4 => Self::sized::<S, 4>(),
+            8 => Self::sized::<S, 8>(),
+            12 => Self::sized::<S, 12>(),
+            _ => Self::sized::<S, 16>(),
+        }
+    }
 
-    const fn of<S: Space>() -> Self {
+    fn sized<S: Space, const BYTES: u32>() -> Self {
         Routines {
-            load: Routine::vectorized::<Transfer<S, false>>(),
-            store: Routine::vectorized::<Transfer<S, true>>(),
+            load: Routine::vectorized::<Transfer<S, false, BYTES>>(),
+            store: Routine::vectorized::<Transfer<S, true, BYTES>>(),
             atomic: Routine::plain(atomic::<S>),
         }
     }
 }
 
-struct Transfer<S, const WRITE: bool>(PhantomData<S>);
+struct Transfer<S, const WRITE: bool, const BYTES: u32>(PhantomData<S>);
 
-impl<S: Space, const WRITE: bool> Vectorized for Transfer<S, WRITE> {
+impl<S: Space, const WRITE: bool, const BYTES: u32> Vectorized for Transfer<S, WRITE, BYTES> {
     #[inline(always)]
     fn run<Host: Simd>(wave: &mut Wave, on: &Operands, context: &mut Context) -> Outcome {
         if wave.sgpr(on.exec) == 0 {
             return Ok(());
         }
-        let request = Request { on, write: WRITE };
+        let request = Request { on, write: WRITE, bytes: BYTES };
         let Some(window) = S::window::<Host>(wave, context, request) else {
-            return lane_by_lane::<S>(wave, context, request);
+            return lane_by_lane::<S>(wave, on, context, WRITE);
         };
-        let limit = window.length.saturating_sub(request.bytes() - 1);
+        let limit = window.length.saturating_sub(request.bytes - 1);
         if lanes_where::<Host>(|lane| window.offsets[lane] >= limit) & window.lanes != 0 {
-            return lane_by_lane::<S>(wave, context, request);
+            return lane_by_lane::<S>(wave, on, context, WRITE);
         }
-        count::<S>(context, WRITE, window.lanes.count_ones() * request.bytes());
+        count::<S>(context, WRITE, window.lanes.count_ones() * request.bytes);
         // SAFETY: the space vouches for the window, and every lane's access is within it.
         unsafe {
-            match (WRITE, on.transfer.bytes) {
-                (false, 1) => load_small::<Host, u8>(wave, on, &window),
-                (false, 2) => load_small::<Host, u16>(wave, on, &window),
-                (false, 4) => load_small::<Host, u32>(wave, on, &window),
-                (false, 8) => load_words::<Host, 2>(wave, on, &window),
-                (false, 12) => load_words::<Host, 3>(wave, on, &window),
-                (false, _) => load_words::<Host, 4>(wave, on, &window),
-                (true, 1) => {
-                    store::<Host, _>(&window, each_of(wave.row(on.src[1]), |word| word as u8))
+            if WRITE {
+                let data = wave.row(on.src[1]);
+                match BYTES {
+                    1 => store::<Host, _>(&window, each_lane(|lane| data[lane] as u8)),
+                    2 => store::<Host, _>(&window, each_lane(|lane| data[lane] as u16)),
+                    4 => store::<Host, _>(&window, *data),
+                    8 => store::<Host, _>(&window, interleave::<2>(wave, on)),
+                    12 => store::<Host, _>(&window, interleave::<3>(wave, on)),
+                    _ => store::<Host, _>(&window, interleave::<4>(wave, on)),
                 }
-                (true, 2) => {
-                    store::<Host, _>(&window, each_of(wave.row(on.src[1]), |word| word as u16))
+            } else {
+                match BYTES {
+                    1 => load_small::<Host, u8>(wave, on, &window),
+                    2 => load_small::<Host, u16>(wave, on, &window),
+                    4 => load_small::<Host, u32>(wave, on, &window),
+                    8 => load_words::<Host, 2>(wave, on, &window),
+                    12 => load_words::<Host, 3>(wave, on, &window),
+                    _ => load_words::<Host, 4>(wave, on, &window),
                 }
-                (true, 4) => store::<Host, _>(&window, *wave.row(on.src[1])),
-                (true, 8) => store::<Host, _>(&window, interleave::<2>(wave, on)),
-                (true, 12) => store::<Host, _>(&window, interleave::<3>(wave, on)),
-                (true, _) => store::<Host, _>(&window, interleave::<4>(wave, on)),
             }
         }
         Ok(())
@@ -85,11 +93,6 @@ fn count<S: Space>(context: &mut Context, write: bool, bytes: u32) {
         let total = if write { &mut statistics.bytes_written } else { &mut statistics.bytes_read };
         *total += u64::from(bytes);
     }
-}
-
-#[inline(always)]
-fn each_of<T: Copy + Default>(row: &Row, convert: impl Fn(u32) -> T) -> [T; LANES] {
-    each_lane(|lane| convert(row[lane]))
 }
 
 #[inline(always)]
@@ -130,6 +133,9 @@ unsafe fn store<Host: Simd, T: Copy>(window: &Window, values: [T; LANES]) {
 /// The offsets, with every lane outside the window's taking that of its first.
 #[inline(always)]
 fn safe_offsets<Host: Simd>(window: &Window) -> Row {
+    if window.lanes == u32::MAX {
+        return window.offsets;
+    }
     let first = window.offsets[window.lanes.trailing_zeros() as usize % LANES];
     Host::select(window.lanes, &window.offsets, &[first; LANES])
 }
@@ -137,6 +143,10 @@ fn safe_offsets<Host: Simd>(window: &Window) -> Row {
 /// Writes a loaded row. Active lanes that the window lacks get zero.
 #[inline(always)]
 fn deliver<Host: Simd>(wave: &mut Wave, on: &Operands, window: &Window, word: usize, values: &Row) {
+    if window.lanes == u32::MAX {
+        *wave.row_mut(on.dst + word as u16) = *values;
+        return;
+    }
     let values = Host::select(window.lanes, values, &[0; LANES]);
     wave.write::<Host>(on.dst + word as u16, wave.sgpr(on.exec), &values);
 }
@@ -189,9 +199,14 @@ unsafe fn load_words<Host: Simd, const WORDS: usize>(
 }
 
 #[inline(never)]
-fn lane_by_lane<S: Space>(wave: &mut Wave, context: &mut Context, request: Request) -> Outcome {
-    let Request { on, write } = request;
-    let words = request.bytes().div_ceil(4) as u16;
+fn lane_by_lane<S: Space>(
+    wave: &mut Wave,
+    on: &Operands,
+    context: &mut Context,
+    write: bool,
+) -> Outcome {
+    let request = Request { on, write, bytes: on.transfer.bytes.into() };
+    let words = request.bytes.div_ceil(4) as u16;
     for lane in lanes_of(wave.sgpr(on.exec)) {
         let target = S::locate(wave, context, request, lane)?;
         count::<S>(context, write, target.bytes);
@@ -218,8 +233,8 @@ fn lane_by_lane<S: Space>(wave: &mut Wave, context: &mut Context, request: Reque
 }
 
 fn atomic<S: Space>(wave: &mut Wave, on: &Operands, context: &mut Context) -> Outcome {
-    let request = Request { on, write: true };
-    let (exec, bytes, operation) = (wave.sgpr(on.exec), request.bytes(), on.transfer.atomic);
+    let request = Request { on, write: true, bytes: on.transfer.bytes.into() };
+    let (exec, bytes, operation) = (wave.sgpr(on.exec), request.bytes, on.transfer.atomic);
     let mut old = [0; LANES];
     for lane in lanes_of(exec) {
         let target = S::locate(wave, context, request, lane)?;

@@ -1,125 +1,11 @@
-//! The host's vector instructions.
+//! Operations on whole rows that compilers do not vectorize well by themselves.
 //!
-//! A vector routine is plain Rust over 32 lanes, compiled once for each [`Tier`]. What compilers do
-//! not find by themselves is in [`Simd`]. Code for a tier runs only on a CPU that has it: an
-//! [`Entry`] comes only from a `Tier`, a `Tier` only from asking the CPU, and nothing outside this
-//! module can name the types that use the wider instructions.
+//! Every tier gives the same bits. `Avx2` and `Avx512` may be used only beneath the entry points
+//! that the parent module compiles for them.
 
-use crate::step::{Context, Operands, Outcome};
-use crate::wave::{Row, Wave, each_lane};
+use crate::wave::{Row, each_lane};
 use std::arch::x86_64::*;
 use std::mem::transmute;
-
-/// A set of instructions that this CPU has.
-#[derive(Debug, Clone, Copy)]
-pub struct Tier(usize);
-
-impl Tier {
-    /// Plain x86-64, then AVX2 and AVX-512 if they are there.
-    pub fn available() -> impl Iterator<Item = Tier> {
-        macro_rules! has {
-            ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
-        }
-        let avx2 = has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "popcnt");
-        let avx512 = avx2 && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl");
-        (0..=usize::from(avx2) + usize::from(avx512)).map(Tier)
-    }
-
-    pub fn best() -> Tier {
-        Tier::available().last().unwrap_or(Tier(0))
-    }
-}
-
-type Function = unsafe fn(&mut Wave, &Operands, &mut Context) -> Outcome;
-
-/// What a step does, compiled for every tier.
-#[derive(Clone, Copy)]
-pub struct Routine([Function; 3]);
-
-/// A routine's code for this CPU.
-#[derive(Clone, Copy)]
-pub struct Entry(Function);
-
-/// The source of a [`Routine`]. `run` and all that it calls should be `#[inline(always)]`.
-pub trait Vectorized {
-    fn run<Host: Simd>(wave: &mut Wave, operands: &Operands, context: &mut Context) -> Outcome;
-}
-
-/// A [`Routine`] from a closure, in which `Host` is the tier's [`Simd`].
-macro_rules! vectorized {
-    (|$wave:pat_param, $operands:pat_param, $context:pat_param| $body:expr) => {{
-        struct This;
-        impl $crate::host::Vectorized for This {
-            #[inline(always)]
-            fn run<Host: $crate::host::Simd>(
-                $wave: &mut $crate::wave::Wave,
-                $operands: &$crate::step::Operands,
-                $context: &mut $crate::step::Context,
-            ) -> $crate::step::Outcome {
-                $body
-            }
-        }
-        $crate::host::Routine::vectorized::<This>()
-    }};
-}
-pub(crate) use vectorized;
-
-impl Routine {
-    /// A routine that gains nothing from vector instructions.
-    pub const fn plain(function: fn(&mut Wave, &Operands, &mut Context) -> Outcome) -> Self {
-        Routine([function; 3])
-    }
-
-    pub const fn vectorized<V: Vectorized>() -> Self {
-        Routine([V::run::<Baseline>, with_avx2::<V>, with_avx512::<V>])
-    }
-
-    pub fn entry(self, tier: Tier) -> Entry {
-        Entry(self.0[tier.0])
-    }
-}
-
-impl Entry {
-    #[inline(always)]
-    pub fn call(self, wave: &mut Wave, operands: &Operands, context: &mut Context) -> Outcome {
-        // SAFETY: the function needs only its tier's instructions, which the CPU has.
-        unsafe { self.0(wave, operands, context) }
-    }
-}
-
-#[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
-fn with_avx2<V: Vectorized>(wave: &mut Wave, on: &Operands, context: &mut Context) -> Outcome {
-    V::run::<Avx2>(wave, on, context)
-}
-
-#[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,lzcnt,popcnt")]
-#[target_feature(enable = "avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
-fn with_avx512<V: Vectorized>(wave: &mut Wave, on: &Operands, context: &mut Context) -> Outcome {
-    V::run::<Avx512>(wave, on, context)
-}
-
-/// Gives this thread IEEE arithmetic. Threads inherit their creator's floating-point mode, and a
-/// program linked with `-ffast-math` flushes denormals. The old mode returns on drop.
-pub struct IeeeArithmetic(u32);
-
-impl IeeeArithmetic {
-    pub fn enter() -> Self {
-        const DEFAULT_MXCSR: u32 = 0x1f80;
-        let mut saved = 0;
-        // SAFETY: both pointers are to words, and the new mode is the one that Rust assumes.
-        unsafe {
-            std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut saved, in(reg) &DEFAULT_MXCSR);
-        }
-        IeeeArithmetic(saved)
-    }
-}
-
-impl Drop for IeeeArithmetic {
-    fn drop(&mut self) {
-        // SAFETY: this is the mode that the thread came with.
-        unsafe { std::arch::asm!("ldmxcsr [{}]", in(reg) &self.0) };
-    }
-}
 
 /// Operations on rows. The provided methods define them; a tier overrides those it does faster.
 pub trait Simd {
@@ -153,14 +39,22 @@ pub trait Simd {
         each_lane(|lane| half::f16::from_f32_const(f32::from_bits(row[lane])).to_bits().into())
     }
 
-    /// Loads `WORDS` consecutive words for each lane, into as many rows.
+    /// Loads up to four consecutive words for each lane, into as many rows.
     ///
     /// # Safety
     /// They must be readable at every offset from `base`.
     #[inline(always)]
     unsafe fn gather<const WORDS: usize>(base: *const u8, offsets: &Row) -> [Row; WORDS] {
-        // SAFETY: the caller's promise.
-        unsafe { gather_by_lane(base, offsets) }
+        let mut rows = [[0; 32]; WORDS];
+        for (lane, &offset) in offsets.iter().enumerate() {
+            // SAFETY: the caller's promise.
+            let words =
+                unsafe { base.add(offset as usize).cast::<[u32; WORDS]>().read_unaligned() };
+            for (row, word) in rows.iter_mut().zip(words) {
+                row[lane] = word;
+            }
+        }
+        rows
     }
 
     /// Adds `a[k][i] * b[k][j]` to `sums[i][j]`, for each `k` in turn. The products must be exact.
@@ -178,23 +72,48 @@ pub trait Simd {
     }
 }
 
-/// # Safety
-/// As for [`Simd::gather`].
-#[inline(always)]
-unsafe fn gather_by_lane<const WORDS: usize>(base: *const u8, offsets: &Row) -> [Row; WORDS] {
-    let mut rows = [[0; 32]; WORDS];
-    for (lane, &offset) in offsets.iter().enumerate() {
-        // SAFETY: the caller's promise.
-        let words = unsafe { base.add(offset as usize).cast::<[u32; WORDS]>().read_unaligned() };
-        for (row, word) in rows.iter_mut().zip(words) {
-            row[lane] = word;
-        }
-    }
-    rows
-}
-
 /// 16 by 16 single-precision numbers.
 pub type Matrix = [Row; 8];
+
+/// [`Simd::gather`], by a load per lane and transposing, which beats the gather instructions. A
+/// vector is `$quads` groups of four lanes, which `$join` puts together.
+macro_rules! gather {
+    ([$vector:ty; $parts:literal], $quads:literal, $low:ident, $high:ident, |$loaded:ident| $join:expr) => {
+        #[inline(always)]
+        unsafe fn gather<const WORDS: usize>(base: *const u8, offsets: &Row) -> [Row; WORDS] {
+            // SAFETY: as in `by_parts`, and the caller's promise. Reading the offsets as volatile
+            // keeps them in memory, from where they come faster than out of a vector.
+            unsafe {
+                let mut words: [[$vector; $parts]; 4] = std::mem::zeroed();
+                for part in 0..$parts {
+                    let mut lanes: [$vector; 4] = std::mem::zeroed();
+                    for (lane, joined) in lanes.iter_mut().enumerate() {
+                        let mut $loaded: [__m128; $quads] = std::mem::zeroed();
+                        for (quad, value) in $loaded.iter_mut().enumerate() {
+                            let offset = std::ptr::read_volatile(
+                                &offsets[4 * ($quads * part + quad) + lane],
+                            );
+                            let (from, to) = (base.add(offset as usize), std::ptr::from_mut(value));
+                            from.copy_to_nonoverlapping(to.cast(), 4 * WORDS.min(4));
+                        }
+                        *joined = $join;
+                    }
+                    let [a, b, c, d] = lanes;
+                    let (ac, bd) = ([$low(a, c), $high(a, c)], [$low(b, d), $high(b, d)]);
+                    for half in 0..2 {
+                        words[2 * half][part] = $low(ac[half], bd[half]);
+                        words[2 * half + 1][part] = $high(ac[half], bd[half]);
+                    }
+                }
+                let mut rows = [[0; 32]; WORDS];
+                for (row, word) in rows.iter_mut().zip(words) {
+                    *row = transmute::<[$vector; $parts], Row>(word);
+                }
+                rows
+            }
+        }
+    };
+}
 
 /// [`Simd::multiply_matrices`], with `$rows` rows of `$parts` vectors in registers at a time.
 macro_rules! multiply_matrices {
@@ -233,7 +152,7 @@ pub struct Baseline;
 
 impl Simd for Baseline {}
 
-struct Avx2;
+pub(super) struct Avx2;
 
 /// Builds a row from `$count` vectors, each made by `$body` from the same part of the given rows.
 macro_rules! by_parts {
@@ -255,6 +174,9 @@ macro_rules! by_parts {
 
 impl Simd for Avx2 {
     multiply_matrices!([__m256; 2], 4, _mm256_set1_ps, _mm256_fmadd_ps);
+    gather!([__m256; 4], 2, _mm256_unpacklo_ps, _mm256_unpackhi_ps, |quads| {
+        _mm256_set_m128(quads[1], quads[0])
+    });
 
     #[inline(always)]
     fn sign_bits(row: &Row) -> u32 {
@@ -311,10 +233,14 @@ impl Simd for Avx2 {
     }
 }
 
-struct Avx512;
+pub(super) struct Avx512;
 
 impl Simd for Avx512 {
     multiply_matrices!([__m512; 1], 16, _mm512_set1_ps, _mm512_fmadd_ps);
+    gather!([__m512; 2], 4, _mm512_unpacklo_ps, _mm512_unpackhi_ps, |quads| {
+        let low = _mm512_insertf32x4::<1>(_mm512_castps128_ps512(quads[0]), quads[1]);
+        _mm512_insertf32x4::<3>(_mm512_insertf32x4::<2>(low, quads[2]), quads[3])
+    });
 
     #[inline(always)]
     fn sign_bits(row: &Row) -> u32 {
