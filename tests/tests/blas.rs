@@ -46,12 +46,12 @@ fn every_major_version_multiplies_on_every_kind_of_stream() {
 }
 
 #[test]
-fn a_networks_half_products_run_on_wmma_kernels() {
+fn even_small_half_products_run_on_wmma_kernels() {
     let stats = Stats::new();
-    gemm(Cuda::V12, &["trunk"]).env("ZLUDA_SIM_STATS", stats.path()).run().clean();
+    gemm(Cuda::V12, &["trunk", "vectors"]).env("ZLUDA_SIM_STATS", stats.path()).run().clean();
     let mut dispatches = stats.dispatches();
     dispatches.retain(|it| !it.is_hips_own());
-    assert_eq!(dispatches.len(), 8);
+    assert_eq!(dispatches.len(), 16);
     for dispatch in dispatches {
         assert!(dispatch.is_wmma_gemm(), "{}", dispatch.kernel);
     }

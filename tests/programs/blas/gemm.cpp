@@ -182,8 +182,18 @@ int extended() {
   return failures;
 }
 
+// Results with one row or one column, by every pair of transposes.
+int check_vectors(const Function& f, int padding) {
+  int failures = 0;
+  for (auto op_a : {CUBLAS_OP_N, CUBLAS_OP_T})
+    for (auto op_b : {CUBLAS_OP_N, CUBLAS_OP_T})
+      failures += !check(f, {1, 90, 7, op_a, op_b, 1, -1.5, padding}) + !check(f, {90, 1, 7, op_a, op_b, 1, -1.5, padding});
+  return failures;
+}
+
 int bfloat16() {
-  return check_shapes({bf16, bf16, f32, f32, false, ex<CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F>}, 6) +
+  const Function narrow{bf16, bf16, f32, f32, false, ex<CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F>};
+  return check_shapes(narrow, 6) + check_vectors(narrow, 0) + check_vectors(narrow, 1) +
          check_shapes({bf16, f32, f32, f32, false, ex<CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F>}, 6);
 }
 
@@ -244,6 +254,7 @@ int main(int argc, char** argv) {
        {"batched", batched},
        {"streams", streams},
        {"sums", sums},
+       {"vectors", [] { return check_vectors(hgemm, 0); }},
        {"trunk", trunk}});
   CHECK(cublasDestroy(handle));
   return status;

@@ -140,6 +140,20 @@ pub struct Product {
     pub c: Matrix,
 }
 
+impl Product {
+    /// The same product, with a factor that is a contiguous vector stored as a column. rocBLAS has
+    /// no WMMA kernel for a factor that is stored as a single row.
+    fn with_vectors_as_columns(mut self) -> Self {
+        if self.m == 1 && !self.transpose_a && self.a.leading == 1 {
+            (self.transpose_a, self.a.leading) = (true, self.k.max(1));
+        }
+        if self.n == 1 && self.transpose_b && self.b.leading == 1 {
+            (self.transpose_b, self.b.leading) = (false, self.k.max(1));
+        }
+        self
+    }
+}
+
 /// A rocBLAS handle on one context's GPU.
 pub struct Multiplier {
     rocblas: &'static Rocblas,
@@ -174,13 +188,17 @@ impl Multiplier {
 
     /// Queues `product`.
     pub fn multiply(&mut self, work: &Work, product: &Product) -> Result<(), Error> {
-        let Product { input, output, m, n, k, batch, alpha, beta, a, b, c, .. } = *product;
+        let product = product.with_vectors_as_columns();
+        let Product { input, output, m, n, k, batch, alpha, beta, a, b, c, .. } = product;
         let (wide, narrow) = ([alpha, beta], [alpha as f32, beta as f32]);
         let [alpha, beta]: [*const c_void; 2] = match input.sum() {
             Element::F64 => wide.each_ref().map(|it| ptr::from_ref(it).cast()),
             _ => narrow.each_ref().map(|it| ptr::from_ref(it).cast()),
         };
         let operation = |transpose| match transpose {
+            // The same for real numbers, but it keeps rocBLAS 5 from handing a product with one row
+            // or column to its gemv, which has no WMMA and rounds bfloat16 twice.
+            true if input.size() == 2 => rocblas_operation::rocblas_operation_conjugate_transpose,
             true => rocblas_operation::rocblas_operation_transpose,
             false => rocblas_operation::rocblas_operation_none,
         };

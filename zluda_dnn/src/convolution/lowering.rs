@@ -40,16 +40,7 @@ impl View {
             _ => return None,
         };
         let group = if groups == 1 { 0 } else { channels * channel };
-        if channels == 1 && pixel == 1 {
-            // One plane, whose channel stride means nothing. Taken as a row instead, it would make
-            // a product that rocBLAS runs without WMMA.
-            Some(View {
-                order: Order::Planar,
-                leading: images.count * images.pixels(),
-                image,
-                group,
-            })
-        } else if (channel == 1 || channels == 1) && pixel >= channels {
+        if (channel == 1 || channels == 1) && pixel >= channels {
             Some(View { order: Order::ChannelsLast, leading: pixel, image, group })
         } else if (pixel == 1 || images.pixels() == 1) && channel >= images.pixels() {
             Some(View { order: Order::Planar, leading: channel, image, group })
