@@ -9,9 +9,9 @@
 #include <cublas_v2.h>
 #include <cudnn.h>
 
-#include <map>
 #include <thread>
 #include <type_traits>
+#include <unordered_map>
 
 #include "kernels.cuh"
 
@@ -244,8 +244,8 @@ class Network {
   cublasHandle_t cublas_;
   cudnnHandle_t cudnn_;
   Arena arena_;
-  std::map<const Convolution*, ConvolutionLayer> convolutions_;
-  std::map<const Values*, void*> weights_;
+  std::unordered_map<const Convolution*, ConvolutionLayer> convolutions_;
+  std::unordered_map<const Values*, void*> weights_;
   void* workspace_;
   size_t workspace_bytes_ = BATCH * TRUNK * sizeof(T);
   T* mask_;
