@@ -55,7 +55,19 @@ fn alpha_and_beta_apply_once_and_halves_are_summed_in_f32() {
 
 #[test]
 fn a_handle_moves_between_streams() {
-    convolution(9, &["streams"]).run().clean();
+    convolution(9, &["streams", "overlapping-streams"]).run().clean();
+}
+
+#[test]
+fn threads_convolve_at_once() {
+    convolution(8, &["threads"]).run().clean();
+}
+
+#[test]
+#[ignore = "slow"]
+fn large_convolutions_run_in_tiles() {
+    let kernels = dispatches(&mut convolution(8, &["large"]));
+    assert_eq!(kernels.iter().filter(|it| it.kernel.starts_with("zluda_gather")).count(), 4);
 }
 
 #[test]

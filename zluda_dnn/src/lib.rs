@@ -2,7 +2,7 @@
 //!
 //! `api` has one function for each C function that is implemented, under its C name. [`v8`] and
 //! [`v9`] add what differs between major versions, and each crate under `shells` exports one.
-//! The implementation is written in cuDNN 9's types; statuses are the only ones that 8 numbers differently.
+//! The implementation uses cuDNN 9's types. Of those, cuDNN 8 numbers only statuses differently.
 
 mod api;
 mod convolution;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
+#include <memory>
 
 #include "../libraries/support.h"
 
@@ -94,11 +96,19 @@ Expectation convolve(const Case& t, const Tensor& x, const Tensor& w, const Tens
   return expected;
 }
 
-cudnnHandle_t handle;
-cudnnTensorDescriptor_t x_descriptor, y_descriptor;
-cudnnFilterDescriptor_t w_descriptor;
-cudnnConvolutionDescriptor_t descriptor;
-int cases, declined;
+thread_local cudnnHandle_t handle;
+thread_local cudnnTensorDescriptor_t x_descriptor, y_descriptor;
+thread_local cudnnFilterDescriptor_t w_descriptor;
+thread_local cudnnConvolutionDescriptor_t descriptor;
+thread_local int cases, declined;
+
+void create_objects() {
+  CHECK(cudnnCreate(&handle));
+  CHECK(cudnnCreateTensorDescriptor(&x_descriptor));
+  CHECK(cudnnCreateTensorDescriptor(&y_descriptor));
+  CHECK(cudnnCreateFilterDescriptor(&w_descriptor));
+  CHECK(cudnnCreateConvolutionDescriptor(&descriptor));
+}
 
 void set_descriptors(const Case& t, const Tensor& x, const Tensor& w, const Tensor& y) {
   const cudnnDataType_t types[] = {CUDNN_DATA_HALF, CUDNN_DATA_BFLOAT16, CUDNN_DATA_FLOAT, CUDNN_DATA_DOUBLE};
@@ -272,6 +282,61 @@ int streams() {
   return failures;
 }
 
+// Two streams that do not wait for one another queue convolutions on one handle, with no workspace.
+// Their inputs differ, so a product that read the other stream's windows is wrong.
+int overlapping_streams() {
+  const Case t = same_size(Type::f32, nhwc, 2, 64, 8, 24, 3);
+  Tensor x(nhwc, {t.batch, t.inputs, 24, 24}), w(nhwc, {t.outputs, t.inputs, 3, 3}), y(nhwc, {t.batch, t.outputs, 24, 24});
+  set_descriptors(t, x, w, y);
+  w.fill(NAN, [](int) { return 1; });
+  DeviceArray on_w(t.type, w.values);
+  struct Lane {
+    cudaStream_t stream;
+    Expectation expected;
+    std::unique_ptr<DeviceArray> x, y;
+  };
+  std::vector<Lane> lanes;
+  for (double value : {1, 2}) {
+    x.fill(NAN, [&](int) { return value; });
+    lanes.push_back({nullptr, convolve(t, x, w, y), std::make_unique<DeviceArray>(t.type, x.values),
+                     std::make_unique<DeviceArray>(t.type, y.values)});
+    CHECK(cudaStreamCreateWithFlags(&lanes.back().stream, cudaStreamNonBlocking));
+  }
+  const float one = 1, zero = 0;
+  int failures = 0;
+  for (int round = 0; round < 3; round++) {
+    for (Lane& lane : lanes) {
+      CHECK(cudnnSetStream(handle, lane.stream));
+      CHECK(cudnnConvolutionForward(handle, &one, x_descriptor, lane.x->at(), w_descriptor, on_w.at(), descriptor,
+                                    CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, nullptr, 0, &zero, y_descriptor, lane.y->at()));
+    }
+    for (Lane& lane : lanes) failures += !lane.expected.met_by(lane.y->read(lane.stream), "overlapping streams");
+  }
+  CHECK(cudnnSetStream(handle, nullptr));
+  for (Lane& lane : lanes) CHECK(cudaStreamDestroy(lane.stream));
+  return failures;
+}
+
+// Threads plan and run the same convolutions at once, each on a handle of its own.
+int threads() {
+  auto work = [] {
+    create_objects();
+    CHECK(cudnnSetStream(handle, cudaStreamPerThread));
+    int failures = scaling();
+    CHECK(cudnnDestroy(handle));
+    return failures;
+  };
+  std::future<int> results[3];
+  for (auto& result : results) result = std::async(std::launch::async, work);
+  return results[0].get() + results[1].get() + results[2].get();
+}
+
+// Windows of more than 128 MiB: of many images, and of one.
+int large() {
+  Case many = same_size(Type::f32, nhwc, 5, 40, 2, 92, 5), one = same_size(Type::f32, nchw, 1, 40, 2, 190, 5, 1);
+  return !check(many) + !check(one);
+}
+
 // The layers of a small Go network on a 9x9 board.
 int network(Type type, Layout layout) {
   Case first = same_size(type, layout, 1, 22, 96, 9, 5);
@@ -286,11 +351,9 @@ int network(Type type, Layout layout) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  CHECK(cudnnCreate(&handle));
-  CHECK(cudnnCreateTensorDescriptor(&x_descriptor));
-  CHECK(cudnnCreateTensorDescriptor(&y_descriptor));
-  CHECK(cudnnCreateFilterDescriptor(&w_descriptor));
-  CHECK(cudnnCreateConvolutionDescriptor(&descriptor));
+  // As a program's static objects do, this destroys the handle after CUDA's own exit handlers.
+  std::atexit([] { cudnnDestroy(handle); });
+  create_objects();
   int status = run_groups(
       argc, argv,
       {{"layouts", layouts},
@@ -298,6 +361,9 @@ int main(int argc, char** argv) {
        {"sums", sums},
        {"stated-groups", stated_groups},
        {"streams", streams},
+       {"overlapping-streams", overlapping_streams},
+       {"threads", threads},
+       {"large", large},
        {"random", [] { return random_cases(Type::f32, 60, false) + random_cases(Type::f16, 60, false); }},
        {"random-nchw", [] { return random_cases(Type::f32, 12, true) + random_cases(Type::f16, 12, true); }},
        {"other-types", [] { return random_cases(Type::f64, 10, false) + random_cases(Type::bf16, 10, false); }},
@@ -306,6 +372,5 @@ int main(int argc, char** argv) {
        // Large enough for MIOpen to rank a Winograd solver first.
        {"winograd", [] { return int(!check(same_size(Type::f32, nchw, 16, 96, 96, 19, 3, 1))); }}});
   if (on_nvidia) std::printf("%d of %d cases declined\n", declined, cases);
-  CHECK(cudnnDestroy(handle));
   return status;
 }

@@ -177,7 +177,7 @@ impl Routes {
     ) -> Result<Option<Solution>> {
         let Some(Ok(session)) = &mut self.miopen else { return Ok(None) };
         let result_size = if scaled { unscaled_result_size(problem).unwrap_or(0) } else { 0 };
-        // With no workspace from the caller we spend what it was asked for, and otherwise nothing.
+        // A caller with no workspace gets ours, up to the size that the query would have asked for.
         let room = if offered.size == 0 { workspace_size(problem) } else { offered.size };
         while let Some(index) =
             offer.solutions.iter().position(|it| result_size + it.workspace_size() <= room)
