@@ -15,6 +15,8 @@ pub mod op;
 mod passes;
 pub mod program;
 mod signature;
+#[cfg(test)]
+mod tests;
 mod types;
 mod validate;
 

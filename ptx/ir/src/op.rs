@@ -10,6 +10,7 @@ use crate::types::Type;
 pub enum Op {
     Integer(IntegerOp, Type),
     Bits(BitOp, Type),
+    Video(Video),
     Float(Float),
     Compare(Compare),
     Convert(Convert),
@@ -120,6 +121,33 @@ pub enum Logic {
     And,
     Or,
     Xor,
+}
+
+/// A SIMD video instruction, on two halves or four bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Video {
+    pub op: VideoOp,
+    /// Whether each lane's left and right operands are signed.
+    pub signed: [bool; 2],
+    /// `.sat`, to a signed range or an unsigned one.
+    pub saturate: Option<bool>,
+    /// Whether the lanes are added to `c`; otherwise they replace its parts.
+    pub accumulate: bool,
+    /// For the left and the right operand of each lane, which part of `a` and `b` together it is.
+    pub sources: [Vec<u8>; 2],
+    /// The lanes that count.
+    pub written: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VideoOp {
+    Add,
+    Sub,
+    Avrg,
+    Absdiff,
+    Min,
+    Max,
+    Set(Relation),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

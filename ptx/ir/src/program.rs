@@ -86,6 +86,11 @@ pub struct Function {
 }
 
 impl Function {
+    pub(crate) fn new_label(&mut self) -> Label {
+        self.label_count += 1;
+        Label(self.label_count - 1)
+    }
+
     pub(crate) fn new_register(&mut self, ty: Type) -> Register {
         self.registers.push(ty);
         Register(self.registers.len() - 1)

@@ -27,6 +27,7 @@ impl Op {
         match *self {
             Self::Integer(op, ty) => integer(op, ty),
             Self::Bits(op, ty) => bits(op, ty),
+            Self::Video(_) => signature(&[B32], &[B32, B32, B32]),
             Self::Float(Float { op, ty, .. }) => float(op, ty),
             Self::Compare(Compare { ty, combine, result, .. }) => Signature {
                 results: repeat(result, if result == Pred { 2 } else { 1 }),

@@ -42,9 +42,9 @@ impl Gpu {
         });
         found.ok_or_else(|| {
             let message = format!(
-                "cannot compile for `{}`: only RDNA GPUs (gfx1010 to gfx1201), which have waves \
-                 of {WAVE_SIZE}, are supported",
-                wanted.escape_debug()
+                "cannot compile for `{}`; the GPUs with waves of {WAVE_SIZE} are {}",
+                wanted.escape_debug(),
+                MODELS.iter().map(|(_, names)| names.join(", ")).collect::<Vec<_>>().join(", ")
             );
             Diagnostic::new(DiagnosticKind::Unsupported, message)
         })

@@ -8,6 +8,8 @@ mod builder;
 mod emit;
 mod gpu;
 mod machine;
+#[cfg(test)]
+mod tests;
 
 use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};

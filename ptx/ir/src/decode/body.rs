@@ -33,14 +33,15 @@ pub(super) fn function<'a>(
     globals: &'a mut Globals<'_>,
     syntax: &'a ast::Function<'a>,
 ) -> Result<Function> {
-    let mut function = Function { name: syntax.name.into(), label_count: 1, ..Function::default() };
+    let mut function = Function { name: syntax.name.into(), ..Function::default() };
     let mut decoder = Decoder {
         globals,
         carry: function.new_register(Type::Pred),
+        epilogue: function.new_label(),
         function,
         is_kernel: syntax.is_kernel,
         scopes: vec![Scope::default()],
-        epilogue: Label(0),
+
         guard: None,
         span: syntax.span,
     };
@@ -153,8 +154,7 @@ impl<'a> Decoder<'a, '_> {
                 }
                 Statement::CloseScope => current = enclosing.pop().unwrap_or_default(),
                 &Statement::Label(name, span) => {
-                    let label = Binding::Label(Label(self.function.label_count));
-                    self.function.label_count += 1;
+                    let label = Binding::Label(self.function.new_label());
                     scopes[current].bind(name, label).map_err(|fault| fault.at(span))?;
                 }
                 Statement::BranchTargets(name, labels) => {

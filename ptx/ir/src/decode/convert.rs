@@ -11,7 +11,7 @@ use crate::types::Type::{self, *};
 const NUMBERS: &[Type] = &[U8, U16, U32, U64, S8, S16, S32, S64, F16, Bf16, F32, F64];
 
 /// Each relation, and what it gives for NaN. Floats take them all, and integers the first six.
-const RELATIONS: &[(&str, (Relation, bool))] = &[
+pub(super) const RELATIONS: &[(&str, (Relation, bool))] = &[
     ("eq", (Relation::Eq, false)),
     ("ne", (Relation::Ne, false)),
     ("lt", (Relation::Lt, false)),
@@ -112,7 +112,8 @@ pub(super) fn convert(m: &mut Modifiers<'_>) -> Result<Op> {
         rounding: rounding.unwrap_or(Rounding::Nearest),
         integral,
         ties_away,
-        ftz: (from == F32 || to == F32) && m.flag("ftz"),
+        // NVIDIA's GPUs ignore it on the way to `f16`.
+        ftz: (from == F32 || to == F32) && m.flag("ftz") && to != F16,
         clamp: relu.or_else(|| m.flag("sat").then_some(Clamp::Saturate)),
         satfinite: is_short_float && m.flag("satfinite"),
     }))

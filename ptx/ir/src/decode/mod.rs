@@ -13,6 +13,7 @@ mod opcodes;
 mod operands;
 mod scopes;
 mod special;
+mod video;
 mod warp;
 
 use std::collections::HashMap;

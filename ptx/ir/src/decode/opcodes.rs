@@ -20,8 +20,6 @@ const UNSUPPORTED: &[&str] = &[
     "cp", "mbarrier", "multimem", "tensormap", "mapa", "getctarank", "clusterlaunchcontrol",
     "setmaxnreg",
     "vadd", "vsub", "vabsdiff", "vmin", "vmax", "vshl", "vshr", "vmad", "vset",
-    "vadd2", "vsub2", "vavrg2", "vabsdiff2", "vmin2", "vmax2", "vset2",
-    "vadd4", "vsub4", "vavrg4", "vabsdiff4", "vmin4", "vmax4", "vset4",
 ];
 
 impl<'a> Decoder<'a, '_> {
@@ -52,6 +50,10 @@ impl<'a> Decoder<'a, '_> {
                 arithmetic::bits(modifiers)?
             }
             "lop3" => return self.lop3(modifiers, operands),
+            "vadd2" | "vsub2" | "vavrg2" | "vabsdiff2" | "vmin2" | "vmax2" | "vset2" | "vadd4"
+            | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4" => {
+                return self.video(modifiers, operands);
+            }
             "setp" | "set" => convert::compare(modifiers)?,
             "selp" | "slct" => convert::select(modifiers)?,
             "cvt" => convert::convert(modifiers)?,

@@ -172,9 +172,9 @@ impl<'a> Decoder<'a, '_> {
         }
     }
 
-    fn named(&mut self, name: &'a str, member: Option<&str>) -> Result<Value> {
+    pub fn named(&mut self, name: &'a str, member: Option<&str>) -> Result<Value> {
         if self.lookup(name)?.is_none()
-            && let Some(special) = special::register(name, member)
+            && let Some(special) = special::register(self.globals, name, member)
         {
             return special.map(Value::Known);
         }

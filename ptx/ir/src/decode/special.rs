@@ -1,11 +1,17 @@
 //! The special registers.
 
+use super::Globals;
 use crate::diagnostic::{Fault, Result};
+use crate::layout::Layout;
 use crate::op::Special;
-use crate::program::Operand;
+use crate::program::{Operand, Place};
 
 /// `%nwarpid` at compute capability 8.6.
 const WARPS_PER_MULTIPROCESSOR: u64 = 48;
+
+/// The shared memory that the driver sets aside for cooperative groups: five barriers and eight
+/// bytes for each warp. Only a kernel that asks for it has it.
+const GROUP_SCRATCH: Layout = Layout { size: 288, align: 16, stride: 1 };
 
 /// The beginnings of the names of those that we do not provide.
 #[rustfmt::skip]
@@ -15,7 +21,11 @@ const UNSUPPORTED: &[&str] = &[
 ];
 
 /// The value of `name.member`, or `None` if PTX has no special register of that name.
-pub(super) fn register(name: &str, member: Option<&str>) -> Option<Result<Operand>> {
+pub(super) fn register(
+    globals: &mut Globals<'_>,
+    name: &str,
+    member: Option<&str>,
+) -> Option<Result<Operand>> {
     let axis = match member {
         Some("x") => Some(0),
         Some("y") => Some(1),
@@ -42,6 +52,10 @@ pub(super) fn register(name: &str, member: Option<&str>) -> Option<Result<Operan
         ("%dynamic_smem_size", None) => Some(Special::DynamicSmemSize),
         ("%total_smem_size", None) => Some(Special::TotalSmemSize),
         ("%nwarpid", None) => return Some(Ok(Operand::Immediate(WARPS_PER_MULTIPROCESSOR))),
+        ("%reserved_smem_offset_1", None) => {
+            let scratch = globals.shared(".groups", GROUP_SCRATCH, false);
+            return Some(Ok(Operand::Address(Place::Static(scratch), 0)));
+        }
         // Only a cooperative launch sets any of these.
         (_, None) if name.starts_with("%envreg") => return Some(Ok(Operand::Immediate(0))),
         _ if UNSUPPORTED.iter().any(|prefix| name.starts_with(prefix)) => None,

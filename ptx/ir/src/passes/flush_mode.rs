@@ -44,6 +44,7 @@ fn needs_subnormals(op: &Op) -> bool {
         }
         Op::Integer(..)
         | Op::Bits(..)
+        | Op::Video(_)
         | Op::Data(..)
         | Op::Memory(_)
         | Op::Address(..)

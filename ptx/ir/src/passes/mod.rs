@@ -1,5 +1,6 @@
 //! The passes over a decoded program, in the order in which they run.
 
+mod early_exits;
 mod explicit_widths;
 mod flush_mode;
 mod global_addresses;
@@ -7,4 +8,4 @@ mod global_addresses;
 use crate::program::Program;
 
 pub(crate) const PASSES: &[fn(&mut Program)] =
-    &[explicit_widths::run, global_addresses::run, flush_mode::run];
+    &[explicit_widths::run, global_addresses::run, flush_mode::run, early_exits::run];

@@ -143,7 +143,7 @@ impl<'a> Value<'a> {
         self.binary(if signed { Opcode::AShr } else { Opcode::LShr }, amount)
     }
 
-    pub fn compare(self, predicate: IntPredicate, right: impl Operand<'a>) -> Self {
+    fn compare(self, predicate: IntPredicate, right: impl Operand<'a>) -> Self {
         let (left, right) = (self.int(), right.like(self).int());
         self.builder.value(built(self.builder.llvm.build_int_compare(predicate, left, right, "")))
     }

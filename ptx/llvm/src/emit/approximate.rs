@@ -47,7 +47,7 @@ pub(super) fn emit<'a>(
             let scaled = x * scale_if_subnormal(x, 2f64.powi(24));
             native(scaled, "rsq") * scale_if_subnormal(x, 2f64.powi(12))
         }
-        Approximation::Sin => flush_if(x, by_hand).apply("sin", &[]),
+        Approximation::Sin => flush_if(flush_if(x, by_hand).apply("sin", &[]), by_hand),
         Approximation::Cos => x.apply("cos", &[]),
         Approximation::Lg2 if ftz => native(x, "log"),
         Approximation::Lg2 => x.apply("log2", &[]),

@@ -1,6 +1,6 @@
 //! `setp` and `set`.
 
-use inkwell::{FloatPredicate, IntPredicate};
+use inkwell::FloatPredicate;
 use ptx_ir::Type;
 use ptx_ir::op::{Compare, Relation};
 
@@ -41,25 +41,42 @@ pub(super) fn emit<'a>(
 }
 
 fn holds<'a>(compare: Compare, operands: [Value<'a>; 2], flush: bool) -> Value<'a> {
-    use {FloatPredicate as F, IntPredicate as I};
-    let (ordered, unordered, signed, unsigned) = match compare.relation {
-        Relation::Eq => (F::OEQ, F::UEQ, I::EQ, I::EQ),
-        Relation::Ne => (F::ONE, F::UNE, I::NE, I::NE),
-        Relation::Lt => (F::OLT, F::ULT, I::SLT, I::ULT),
-        Relation::Le => (F::OLE, F::ULE, I::SLE, I::ULE),
-        Relation::Gt => (F::OGT, F::UGT, I::SGT, I::UGT),
-        Relation::Ge => (F::OGE, F::UGE, I::SGE, I::UGE),
-        // Only floats are compared in these two ways.
-        Relation::Always => (F::ORD, F::PredicateTrue, I::EQ, I::EQ),
-        Relation::Never => (F::PredicateFalse, F::UNO, I::EQ, I::EQ),
-    };
     let ty = compare.ty.element();
     if !ty.is_float() {
-        return operands[0].compare(if ty.is_signed() { signed } else { unsigned }, operands[1]);
+        return integers(compare.relation, operands[0], operands[1], ty.is_signed());
     }
+    let (ordered, unordered) = match compare.relation {
+        Relation::Eq => (FloatPredicate::OEQ, FloatPredicate::UEQ),
+        Relation::Ne => (FloatPredicate::ONE, FloatPredicate::UNE),
+        Relation::Lt => (FloatPredicate::OLT, FloatPredicate::ULT),
+        Relation::Le => (FloatPredicate::OLE, FloatPredicate::ULE),
+        Relation::Gt => (FloatPredicate::OGT, FloatPredicate::UGT),
+        Relation::Ge => (FloatPredicate::OGE, FloatPredicate::UGE),
+        Relation::Always => (FloatPredicate::ORD, FloatPredicate::PredicateTrue),
+        Relation::Never => (FloatPredicate::PredicateFalse, FloatPredicate::UNO),
+    };
     let [left, right] = operands.map(|x| match ty {
         Type::Bf16 => rounding::widen(x, ty, Type::F32),
         _ => rounding::flush_if(x, flush),
     });
     left.compare_floats(if compare.if_unordered { unordered } else { ordered }, right)
+}
+
+pub(super) fn integers<'a>(
+    relation: Relation,
+    left: Value<'a>,
+    right: Value<'a>,
+    signed: bool,
+) -> Value<'a> {
+    let less = |left: Value<'a>, right| if signed { left.less(right) } else { left.below(right) };
+    match relation {
+        Relation::Eq => left.equals(right),
+        Relation::Ne => !left.equals(right),
+        Relation::Lt => less(left, right),
+        Relation::Le => !less(right, left),
+        Relation::Gt => less(right, left),
+        Relation::Ge => !less(left, right),
+        Relation::Always => left.builder.bool(true),
+        Relation::Never => left.builder.bool(false),
+    }
 }

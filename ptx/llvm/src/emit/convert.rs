@@ -61,11 +61,14 @@ fn scalar(convert: Convert, x: Value<'_>) -> Value<'_> {
         _ if to == wide => x,
         _ => rounding::narrow(x, to, if integral { Rounding::Nearest } else { rounding }),
     };
-    let result = if satfinite { finite(result.bits(), to) } else { result };
+    let result = if satfinite { finite(result.bits(), convert) } else { result };
     if to == Type::F16 && (satfinite || clamp == Some(Clamp::Relu)) {
         return x.is_nan().select(rounding::canonical_nan(result), result);
     }
-    flush_if(result, ftz && to == Type::F32 && from != Type::F32)
+    if ftz && from == Type::F64 {
+        return rounding::flush_if_halved(result, rounding::narrow(x * 2.0, to, rounding));
+    }
+    flush_if(result, ftz && from == Type::Bf16 && to == Type::F32)
 }
 
 fn whole(x: Value<'_>, rounding: Rounding) -> Value<'_> {
@@ -112,12 +115,13 @@ fn to_tf32(x: Value<'_>, convert: Convert) -> Value<'_> {
     x.is_nan().select(nan, rounded) & !0x1fff
 }
 
-/// Makes an infinity the largest finite value.
-fn finite(bits: Value<'_>, ty: Type) -> Value<'_> {
-    let (infinity, ulp) = match ty {
+/// Makes an infinity the largest finite value. With `.rna`, NVIDIA's GPUs lower a NaN as well.
+fn finite(bits: Value<'_>, convert: Convert) -> Value<'_> {
+    let (infinity, ulp) = match convert.to {
         Type::F16 => (0x7c00, 1),
         Type::Bf16 => (0x7f80, 1),
         _ => (0x7f80_0000, 0x2000),
     };
-    (bits << 1).equals(infinity << 1).select(bits - ulp, bits)
+    let tested = if convert.ties_away { bits & infinity } else { bits };
+    (tested << 1).equals(infinity << 1).select(bits - ulp, bits)
 }

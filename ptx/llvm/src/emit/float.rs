@@ -44,9 +44,7 @@ pub(super) fn emit<'a>(
 /// The operation itself; with `flush`, subnormal inputs and results are flushed by hand.
 fn compute<'a>(float: Float, x: &[Value<'a>], flush: bool) -> Value<'a> {
     let mode = float.rounding.unwrap_or(Rounding::Nearest);
-    let flushed = |f: &dyn Fn(&[Value<'a>]) -> Value<'a>| {
-        flush_if(f(&x.iter().map(|&x| flush_if(x, flush)).collect::<Vec<_>>()), flush)
-    };
+    let flushed = |f: &Formula<'_, 'a>| if flush { flushing(float.op, x, f) } else { f(x) };
     let may_fuse = |x: Value<'a>| if float.rounding.is_none() { x.fusable() } else { x };
     match (float.op, mode) {
         (FloatOp::Add, Rounding::Nearest) => flushed(&|x| may_fuse(x[0] + x[1])),
@@ -72,6 +70,20 @@ fn compute<'a>(float: Float, x: &[Value<'a>], flush: bool) -> Value<'a> {
         }
         (FloatOp::Approximate(function), _) => approximate::emit(function, x, float.ftz, flush),
     }
+}
+
+type Formula<'f, 'a> = dyn Fn(&[Value<'a>]) -> Value<'a> + 'f;
+
+/// `f` with subnormal inputs and results flushed. NVIDIA's GPUs round a result to full precision
+/// before they ask whether it is subnormal, and twice a product or quotient is rounded in that way.
+fn flushing<'a>(op: FloatOp, x: &[Value<'a>], f: &Formula<'_, 'a>) -> Value<'a> {
+    let mut x: Vec<_> = x.iter().map(|&x| rounding::flush(x)).collect();
+    let result = rounding::flush(f(&x));
+    if !matches!(op, FloatOp::Mul | FloatOp::Fma | FloatOp::Div) {
+        return result;
+    }
+    x.iter_mut().step_by(2).for_each(|x| *x = *x * 2.0);
+    rounding::flush_if_halved(result, f(&x))
 }
 
 fn extreme<'a>(

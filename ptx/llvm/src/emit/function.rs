@@ -9,7 +9,9 @@ use ptx_ir::op::{Control, Op};
 use ptx_ir::program::{Function, Instruction, Operand, Place, Register};
 
 use super::special::GridPiece;
-use super::{Shared, bits, bytes, compare, convert, float, integer, memory, special, sync, warp};
+use super::{
+    Shared, bits, bytes, compare, convert, float, integer, memory, special, sync, video, warp,
+};
 use crate::builder::{Atomicity, Builder, Value, built, raw_arguments};
 
 struct Body<'a, 's> {
@@ -65,6 +67,7 @@ impl<'a> Body<'a, '_> {
         let results = match instruction.op {
             Op::Integer(op, ty) => integer::emit(b, op, ty, inputs),
             Op::Bits(op, ty) => vec![bits::emit(b, op, ty, inputs)],
+            Op::Video(ref op) => vec![video::emit(op, inputs)],
             Op::Float(op) => vec![float::emit(b, op, inputs, flushes_f32)],
             Op::Compare(op) => compare::emit(b, op, inputs, flushes_f32),
             Op::Convert(op) => vec![convert::emit(b, op, inputs)],

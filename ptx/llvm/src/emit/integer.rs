@@ -58,10 +58,16 @@ fn product<'a>(left: Value<'a>, right: Value<'a>, part: Product, signed: bool) -
     }
 }
 
-/// PTX leaves division by zero to the machine, and NVIDIA's gives all ones.
+/// PTX leaves division by zero to the machine, and NVIDIA's gives all ones. A divisor of -1 is kept
+/// from LLVM too: it can overflow, and does so when LLVM 22 narrows a division to 32 bits.
 fn divide<'a>(opcode: Opcode, dividend: Value<'a>, divisor: Value<'a>) -> Value<'a> {
-    let is_valid = !divisor.equals(0);
-    is_valid.select(dividend.binary(opcode, is_valid.select(divisor, 1)), -1)
+    let (all_ones, by_zero) = (dividend.constant(-1), divisor.equals(0));
+    let (is_special, special) = match opcode {
+        Opcode::SDiv => ((divisor + 1).below(2), by_zero.select(all_ones, -dividend)),
+        Opcode::SRem => ((divisor + 1).below(2), !divisor),
+        _ => (by_zero, all_ones),
+    };
+    is_special.select(special, dividend.binary(opcode, (!is_special).select(divisor, 1)))
 }
 
 /// The result and the carry flag. As on NVIDIA's GPUs, a subtraction sets the flag when it does not
@@ -119,10 +125,14 @@ fn dot<'a>(
     }
 }
 
-fn pack_saturated<'a>(x: &[Value<'a>], bits: i64, signed: bool) -> Value<'a> {
-    let mask = (1 << bits) - 1;
+/// Limits a signed value to the range of a narrower field.
+pub(super) fn saturate(value: Value<'_>, bits: i64, signed: bool) -> Value<'_> {
     let lowest = if signed { -(1 << (bits - 1)) } else { 0 };
-    let field = |value: Value<'a>| value.max(lowest, true).min(lowest + mask, true) & mask;
+    value.max(lowest, true).min(lowest + (1 << bits) - 1, true)
+}
+
+fn pack_saturated<'a>(x: &[Value<'a>], bits: i64, signed: bool) -> Value<'a> {
+    let field = |value| saturate(value, bits, signed) & ((1 << bits) - 1);
     let packed = field(x[0]) << bits | field(x[1]);
     x.get(2).map_or(packed, |&upper| upper << (2 * bits) | packed)
 }

@@ -15,6 +15,7 @@ mod memory;
 mod rounding;
 mod special;
 mod sync;
+mod video;
 mod warp;
 
 use inkwell::GlobalVisibility;

@@ -33,6 +33,13 @@ pub(super) fn flush(x: Value<'_>) -> Value<'_> {
     (x.bits() & exponent).equals(0).select(x.bits() & sign, x.bits()).reinterpret(x.ty())
 }
 
+/// Flushes `x` if `doubled`, which is twice its exact value rounded, shows that to be subnormal.
+pub(super) fn flush_if_halved<'a>(x: Value<'a>, doubled: Value<'a>) -> Value<'a> {
+    let twice_smallest_normal = 1 << precision(x.width());
+    let is_subnormal = doubled.abs().bits().below(twice_smallest_normal);
+    is_subnormal.select(x.constant(0.0).apply("copysign", &[x]), x)
+}
+
 pub(super) fn flush_if(x: Value<'_>, ftz: bool) -> Value<'_> {
     if ftz { flush(x) } else { x }
 }
@@ -100,6 +107,10 @@ pub(super) fn narrow(x: Value<'_>, to: Type, rounding: Rounding) -> Value<'_> {
         (Type::Bf16, _) => {
             let rounded = (x.bits() + 0x7fff + (x.bits() >> 16 & 1)) >> 16;
             (!x.is_nan()).select(rounded.fit(16), 0x7fff)
+        }
+        // LLVM 22 would merge a product and this conversion into `a * b + 0`, which loses -0.
+        (Type::F16, Type::F32) => {
+            x.apply("arithmetic.fence", &[]).cast(Opcode::FPTrunc, x.builder.ty(to))
         }
         _ => x.cast(Opcode::FPTrunc, x.builder.ty(to)),
     };
