@@ -1,0 +1,132 @@
+//! Runs each file in `tests/ptx` through the Driver API on the simulator, and compares the results
+//! with those recorded on an NVIDIA GPU. `docs/compiler.md` describes the files.
+//!
+//! Each test runs this program again, as a child that has the simulator on its library path. The
+//! child's commands also work by hand, on whichever `libcuda.so.1` the loader finds:
+//!
+//! - `--check FILE` compares the results with the answers beside the file.
+//! - `--record FILE` writes those answers.
+//! - `--dump FILE` prints every result, to be compared between two machines.
+//! - `--print FILE` prints the PTX that would be loaded.
+
+mod answers;
+mod approximate;
+mod driver;
+mod forms;
+mod inputs;
+mod kernels;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use libtest_mimic::{Arguments, Trial};
+use zluda_tests::{Build, Cuda, Run, simulated, workspace};
+
+use answers::Answers;
+use driver::Driver;
+use forms::Forms;
+
+/// The ways in which each CUDA source is compiled. The first is used by hand.
+const BUILDS: &[(&str, Cuda, &[&str])] = &[
+    ("cuda13", Cuda::V13, &["-arch=sm_86"]),
+    ("cuda13-debug", Cuda::V13, &["-arch=sm_86", "-G"]),
+    ("cuda12", Cuda::V12, &["-arch=sm_80", "-lineinfo"]),
+    ("cuda11", Cuda::V11, &["-arch=sm_70"]),
+];
+
+/// What one form or one launch produced.
+struct Outcome {
+    /// The form's text, or the launch's.
+    name: String,
+    /// For each case its inputs, if it has any of its own, and its results.
+    cases: Vec<(Vec<u64>, Vec<u64>)>,
+    /// What is wrong with an approximate form's results; `None` for one that has recorded answers.
+    verdict: Option<Result<()>>,
+}
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [command @ ("--check" | "--record" | "--dump" | "--print"), file, ptx @ ..] => {
+            child(command, Path::new(file), ptx.first().map(Path::new))
+        }
+        _ => libtest_mimic::run(&Arguments::from_args(), trials()?).exit(),
+    }
+}
+
+fn trials() -> Result<Vec<Trial>> {
+    let mut trials = Vec::new();
+    for entry in fs::read_dir(workspace().join("tests/ptx"))? {
+        let file = entry?.path();
+        let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        match extension(&file) {
+            "forms" | "ptx" => trials.push(Trial::test(name, move || Ok(check(&[file])?))),
+            "cu" => {
+                let source = fs::read_to_string(&file)?;
+                let is_wanted = |build| !source.contains(&format!("\n// except {build}:"));
+                for &(build, cuda, flags) in BUILDS.iter().filter(|build| is_wanted(build.0)) {
+                    let file = file.clone();
+                    trials.push(Trial::test(format!("{name}::{build}"), move || {
+                        let ptx = nvcc(&file, cuda, flags)?;
+                        Ok(check(&[file, ptx])?)
+                    }));
+                }
+            }
+            "answers" => {}
+            _ => bail!("{name} is no kind of test"),
+        }
+    }
+    trials.sort_by(|a, b| a.name().cmp(b.name()));
+    Ok(trials)
+}
+
+fn extension(file: &Path) -> &str {
+    file.extension().and_then(|extension| extension.to_str()).unwrap_or_default()
+}
+
+fn nvcc(source: &Path, cuda: Cuda, flags: &[&str]) -> Result<PathBuf> {
+    let build = Build::nvcc(cuda, source.canonicalize()?).arg("-ptx").args(flags);
+    // CUDA 11 is installed without libcu++, and can use that of 12.
+    build.path_arg("-Xcompiler=-idirafter,", Cuda::V12.include()).try_build()
+}
+
+fn check(files: &[PathBuf]) -> Result<()> {
+    let ran = simulated(env::current_exe()?).arg("--check").args(files).run();
+    ensure!(ran.status.success() && ran.stderr.is_empty(), "{}\n{}", ran.status, ran.stderr);
+    Ok(())
+}
+
+/// For a CUDA source, `ptx` is what nvcc made of it.
+fn child(command: &str, file: &Path, ptx: Option<&Path>) -> Result<()> {
+    let read = |file: &Path| fs::read_to_string(file).with_context(|| file.display().to_string());
+    let text = read(file)?;
+    let forms = (extension(file) == "forms").then(|| Forms::parse(&text)).transpose()?;
+    let ptx = match (&forms, ptx) {
+        (Some(forms), _) => forms.module(),
+        (None, Some(ptx)) => read(ptx)?,
+        (None, None) if extension(file) == "cu" => read(&nvcc(file, BUILDS[0].1, BUILDS[0].2)?)?,
+        (None, None) => text.clone(),
+    };
+    if command == "--print" {
+        print!("{ptx}");
+        return Ok(());
+    }
+    let driver = Driver::load(&ptx)?;
+    let outcomes = match &forms {
+        Some(forms) => forms.run(&driver)?,
+        None => kernels::run(&text, &driver)?,
+    };
+    ensure!(!outcomes.is_empty(), "the file has no test");
+    let recording = file.with_extension("answers");
+    match command {
+        "--dump" => answers::dump(&outcomes),
+        "--record" => {
+            let answers = Answers::of(&outcomes);
+            fs::write(recording, answers.to_text(&driver.device_name()?))?;
+            answers.judge(outcomes)?;
+        }
+        _ => Answers::parse(&read(&recording)?)?.judge(outcomes)?,
+    }
+    Ok(())
+}
