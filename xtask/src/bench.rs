@@ -97,9 +97,9 @@ fn first_uses(title: &str, command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Reads `… compiled KERNEL for GFX in N ms`.
+/// Reads `… compiled kernel NAME for GFX in N ms`.
 fn compile_time(line: &str) -> Option<(f64, &str)> {
-    let (kernel, rest) = line.split_once("compiled ")?.1.split_once(" for ")?;
+    let (kernel, rest) = line.split_once("compiled kernel ")?.1.split_once(" for ")?;
     Some((rest.rsplit_once(" in ")?.1.strip_suffix(" ms")?.parse().ok()?, kernel))
 }
 

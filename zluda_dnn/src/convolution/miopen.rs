@@ -39,9 +39,7 @@ fn check(status: miopenStatus_t) -> Result<(), Refusal> {
 }
 
 fn library() -> Result<&'static Miopen, Refusal> {
-    let miopen = rocm::miopen()?;
-    super::quiet::silence(miopen.path());
-    Ok(miopen)
+    Ok(rocm::miopen()?)
 }
 
 /// MIOpen's names for the type and the layout of `problem`, if it takes such a problem at all.

@@ -7,7 +7,6 @@
 mod lowering;
 mod miopen;
 mod problem;
-mod quiet;
 
 use std::collections::HashMap;
 
