@@ -38,10 +38,6 @@ fn check(status: miopenStatus_t) -> Result<(), Refusal> {
     }
 }
 
-fn library() -> Result<&'static Miopen, Refusal> {
-    Ok(rocm::miopen()?)
-}
-
 /// MIOpen's names for the type and the layout of `problem`, if it takes such a problem at all.
 pub fn format(problem: &Problem) -> Result<(miopenDataType_t, miopenTensorLayout_t), Refusal> {
     let data = match problem.element {
@@ -107,7 +103,7 @@ unsafe impl Send for Described {}
 impl Described {
     pub fn new(problem: &Problem) -> Result<Self, Refusal> {
         let (data, layout) = format(problem)?;
-        let (miopen, null) = (library()?, ptr::null_mut());
+        let (miopen, null) = (&**rocm::miopen()?, ptr::null_mut());
         let mut made =
             Described { miopen, x: null, w: null, y: null, convolution: ptr::null_mut() };
         let tensors = [
@@ -180,7 +176,7 @@ unsafe impl Send for Session {}
 
 impl Session {
     pub fn open(context: &Context, work: &Work) -> Result<Self, Refusal> {
-        let (miopen, stream) = (library()?, work.hip_stream().cast());
+        let (miopen, stream) = (&**rocm::miopen()?, work.hip_stream().cast());
         let mut handle = ptr::null_mut();
         // SAFETY: the stream is live, and `handle` is valid for the write.
         check(unsafe { miopen.miopenCreateWithStream(&mut handle, stream) })?;
