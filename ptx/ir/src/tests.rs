@@ -107,6 +107,7 @@ fn faults_of_one_kernel() {
         ("add.s32 r0, r1;", "wrong number of operands"),
         ("add.s32 r0, r1, a;", "a `.b64` register is used as `.s32`"),
         ("add.s32 r0, r1, 1.5;", "an operand is not of type `.s32`"),
+        ("add.f32 f, f, x;", "an operand is not of type `.f32`"),
         ("add.s32 1, r1, r2;", "a destination must be a register"),
         ("add r0, r1, r2;", "`add` needs a type"),
         ("mul.s32 r0, r1, r2;", "`mul` needs one of `.lo`, `.hi`, `.wide`"),

@@ -97,6 +97,9 @@ impl<'a> Decoder<'a, '_> {
                 self.check(id, ty, false).map(|()| operand)
             }
             Value::Known(Operand::Not(_)) | Value::Sink => Err(misfit()),
+            Value::Known(Operand::Address(..) | Operand::Special(_)) if ty.is_float() => {
+                Err(misfit())
+            }
             Value::Known(operand) => Ok(operand),
         }
     }

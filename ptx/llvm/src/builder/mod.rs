@@ -116,10 +116,15 @@ impl<'a> Builder<'a> {
         built(self.llvm.build_call(function, &raw_arguments(arguments), ""));
     }
 
-    /// Inline assembly without side effects, from vector registers to one like the first.
-    pub fn assembly(&'a self, text: String, arguments: &[Value<'a>]) -> Value<'a> {
+    /// Inline assembly without side effects, whose result is like its first argument.
+    pub fn assembly(
+        &'a self,
+        text: String,
+        constraints: String,
+        arguments: &[Value<'a>],
+    ) -> Value<'a> {
         let ty = function_type(arguments[0].ty(), arguments);
-        let constraints = format!("=v{}", ",v".repeat(arguments.len()));
+
         let code = self.context.create_inline_asm(ty, text, constraints, false, false, None, false);
         let call = built(self.llvm.build_indirect_call(ty, code, &raw_arguments(arguments), ""));
         for name in ["nounwind", "willreturn", "memory"] {

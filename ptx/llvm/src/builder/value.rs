@@ -255,6 +255,12 @@ impl<'a> Value<'a> {
         self.apply("cttz", &[self.builder.bool(false)])
     }
 
+    /// The same value, whose origin LLVM no longer sees unless it is a constant.
+    pub fn opaque(self) -> Self {
+        let hidden = self.builder.assembly(String::new(), "=v,0".into(), &[self]);
+        self.apply_as("is.constant", self.builder.int_type(1), &[]).select(self, hidden)
+    }
+
     /// Lets the multiplication or addition that made this value fuse with another.
     pub fn fusable(self) -> Self {
         if let Some(instruction) = self.raw.as_instruction_value() {

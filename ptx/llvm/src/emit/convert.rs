@@ -56,6 +56,8 @@ fn scalar(convert: Convert, x: Value<'_>) -> Value<'_> {
         return to_integer(x, to);
     }
     let x = rounding::clamp(x, clamp);
+    // LLVM 22 would merge a product and its conversion into `a * b + 0`, which loses -0.
+    let x = if (to, from) == (Type::F16, Type::F32) { x.opaque() } else { x };
     let result = match to {
         Type::Tf32 => to_tf32(x, convert),
         _ if to == wide => x,

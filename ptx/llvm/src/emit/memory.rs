@@ -38,6 +38,12 @@ pub(super) fn emit<'a>(
     values: &[Value<'a>],
 ) -> Vec<Value<'a>> {
     let Memory { ty, lanes, order, scope, .. } = access;
+    if let MemoryOp::Atomic(op) = access.op {
+        let lane = |lane: u32| {
+            atomic(access, op, pointer.offset((lane * ty.bytes()).into()), &values[lane as usize..])
+        };
+        return (0..lanes).map(lane).collect();
+    }
     let (scope, bits) = (sync_scope(scope), ty.bits() * lanes);
     let whole = if lanes == 1 { b.ty(ty) } else { vector_of(b.ty(ty), lanes) };
     // LLVM's atomics end at 64 bits. A wider access is volatile, which keeps it whole and out of
@@ -51,34 +57,24 @@ pub(super) fn emit<'a>(
         _ if bits > 64 => (Atomicity::Volatile, whole, order != Order::Relaxed),
         _ => (Atomicity::Atomic(ordering(order), scope), b.int_type(bits), false),
     };
-    match access.op {
-        MemoryOp::Load { read_only } => {
-            let loaded = pointer.load(moved, atomicity);
-            if read_only && order == Order::Weak {
-                loaded.with_metadata("invariant.load", &[]);
-            }
-            if fenced {
-                b.fence(ordering(order), scope);
-            }
-            let loaded = loaded.reinterpret(whole);
-            (0..lanes).map(|lane| if lanes == 1 { loaded } else { loaded.element(lane) }).collect()
+    let fence = || {
+        if fenced {
+            b.fence(ordering(order), scope);
         }
-        MemoryOp::Store => {
-            if fenced {
-                b.fence(ordering(order), scope);
-            }
-            let value = if lanes == 1 { values[0] } else { b.vector(values) };
-            pointer.store(value.reinterpret(moved), atomicity);
-            Vec::new()
-        }
-        MemoryOp::Atomic(op) => {
-            let lane = |lane: u32| {
-                let pointer = pointer.offset((lane * ty.bytes()).into());
-                atomic(access, op, pointer, &values[lane as usize..])
-            };
-            (0..lanes).map(lane).collect()
-        }
+    };
+    let MemoryOp::Load { read_only } = access.op else {
+        fence();
+        let value = if lanes == 1 { values[0] } else { b.vector(values) };
+        pointer.store(value.reinterpret(moved), atomicity);
+        return Vec::new();
+    };
+    let loaded = pointer.load(moved, atomicity);
+    if read_only && order == Order::Weak {
+        loaded.with_metadata("invariant.load", &[]);
     }
+    fence();
+    let loaded = loaded.reinterpret(whole);
+    (0..lanes).map(|lane| if lanes == 1 { loaded } else { loaded.element(lane) }).collect()
 }
 
 fn atomic<'a>(access: Memory, op: AtomicOp, pointer: Value<'a>, x: &[Value<'a>]) -> Value<'a> {

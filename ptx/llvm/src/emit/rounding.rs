@@ -68,7 +68,7 @@ pub(super) fn in_mode<'a>(operation: &str, x: &[Value<'a>], rounding: Rounding) 
     let sources: String = (1..=x.len()).map(|number| format!(", ${number}")).collect();
     let text =
         format!("{wait}s_round_mode {mode}\nv_{operation}_f{width} $0{sources}\ns_round_mode 0");
-    b.assembly(text, x)
+    b.assembly(text, format!("=v{}", ",v".repeat(x.len())), x)
 }
 
 /// Whether a mode rounds a number of this sign away from zero.
@@ -107,10 +107,6 @@ pub(super) fn narrow(x: Value<'_>, to: Type, rounding: Rounding) -> Value<'_> {
         (Type::Bf16, _) => {
             let rounded = (x.bits() + 0x7fff + (x.bits() >> 16 & 1)) >> 16;
             (!x.is_nan()).select(rounded.fit(16), 0x7fff)
-        }
-        // LLVM 22 would merge a product and this conversion into `a * b + 0`, which loses -0.
-        (Type::F16, Type::F32) => {
-            x.apply("arithmetic.fence", &[]).cast(Opcode::FPTrunc, x.builder.ty(to))
         }
         _ => x.cast(Opcode::FPTrunc, x.builder.ty(to)),
     };
