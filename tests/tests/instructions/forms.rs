@@ -25,12 +25,12 @@ const PROLOGUE: &str = "(.param .u64 input, .param .u64 output, .param .u64 scra
   .local .align 16 .b8 in_local[32];
   .reg .u32 %thread, %block;
   .reg .u64 %in, %out, %global, %shared, %local;
-  mov.u32 %thread, %tid.x;
+  mov.u32 %thread, LANE;
   mov.u32 %block, %ctaid.x;
   mov.u64 %local, in_local;
   mov.u64 %shared, in_shared;
   mad.wide.u32 %shared, %thread, 32, %shared;
-  mad.lo.u32 %thread, %block, 128, %thread;
+  mad.lo.u32 %thread, %block, BLOCK, %thread;
   ld.param.u64 %in, [input];
   ld.param.u64 %out, [output];
   ld.param.u64 %global, [scratch];
@@ -52,10 +52,13 @@ struct Form {
 
 pub struct Forms {
     kernels: Vec<Vec<Form>>,
+    /// Whether each case has a block of its own. Its operands are then the same in all lanes, for
+    /// which LLVM chooses other, scalar instructions.
+    uniform: bool,
 }
 
 impl Forms {
-    pub fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str, uniform: bool) -> Result<Self> {
         let mut variables = HashMap::new();
         let mut kernels = vec![Vec::new()];
         for line in text.replace("\\\n", " ").lines().filter(|line| !line.starts_with('#')) {
@@ -77,13 +80,19 @@ impl Forms {
             }
         }
         kernels.retain(|forms| !forms.is_empty());
-        Ok(Self { kernels })
+        Ok(Self { kernels, uniform })
+    }
+
+    fn block(&self) -> u32 {
+        if self.uniform { 1 } else { BLOCK }
     }
 
     pub fn module(&self) -> String {
+        let lane = if self.uniform { "0" } else { "%tid.x" };
+        let prologue = PROLOGUE.replace("LANE", lane).replace("BLOCK", &self.block().to_string());
         let mut ptx = ".version 8.3\n.target sm_90\n.address_size 64\n".to_owned();
         for (number, forms) in self.kernels.iter().enumerate() {
-            ptx += &format!(".visible .entry forms{number}{PROLOGUE}");
+            ptx += &format!(".visible .entry forms{number}{prologue}");
             for (index, form) in forms.iter().enumerate() {
                 form.write(&mut ptx, index * CASES * WORDS * 8).expect("a string grows");
             }
@@ -93,8 +102,11 @@ impl Forms {
     }
 
     pub fn run(&self, driver: &Driver) -> Result<Vec<Outcome>> {
-        let shape =
-            Shape { grid: [CASES as u32 / BLOCK, 1, 1], block: [BLOCK, 1, 1], shared_bytes: 0 };
+        let shape = Shape {
+            grid: [CASES as u32 / self.block(), 1, 1],
+            block: [self.block(), 1, 1],
+            shared_bytes: 0,
+        };
         let mut cases = HashMap::new();
         let mut outcomes = Vec::new();
         for (number, forms) in self.kernels.iter().enumerate() {
@@ -160,9 +172,9 @@ impl Form {
             match kind.bits() {
                 1 => write!(
                     ptx,
-                    " ld.global.b32 %{name}, [%in+{at}]; setp.ne.b32 {name}, %{name}, 0;"
+                    " ld.global.nc.b32 %{name}, [%in+{at}]; setp.ne.b32 {name}, %{name}, 0;"
                 )?,
-                bits => write!(ptx, " ld.global.b{bits} {name}, [%in+{at}];")?,
+                bits => write!(ptx, " ld.global.nc.b{bits} {name}, [%in+{at}];")?,
             }
         }
         for (name, &kind) in RESULT_NAMES.into_iter().zip(&self.results) {

@@ -35,6 +35,9 @@ const BUILDS: &[(&str, Cuda, &[&str])] = &[
     ("cuda11", Cuda::V11, &["-arch=sm_70"]),
 ];
 
+/// The variant of a `.forms` file in which each case is a block of one thread.
+const UNIFORM: &str = "uniform";
+
 /// What one form or one launch produced.
 struct Outcome {
     /// The form's text, or the launch's.
@@ -48,8 +51,8 @@ struct Outcome {
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [command @ ("--check" | "--record" | "--dump" | "--print"), file, ptx @ ..] => {
-            child(command, Path::new(file), ptx.first().map(Path::new))
+        [command @ ("--check" | "--record" | "--dump" | "--print"), file, variant @ ..] => {
+            child(command, Path::new(file), variant.first().copied())
         }
         _ => libtest_mimic::run(&Arguments::from_args(), trials()?).exit(),
     }
@@ -60,20 +63,30 @@ fn trials() -> Result<Vec<Trial>> {
     for entry in fs::read_dir(workspace().join("tests/ptx"))? {
         let file = entry?.path();
         let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if extension(&file) == "answers" {
+            continue;
+        }
+        let text = fs::read_to_string(&file)?;
+        let mut add = |variant: &str, test: Box<dyn FnOnce(PathBuf) -> Result<()> + Send>| {
+            if !text.contains(&format!(" except {variant}:")) {
+                let file = file.clone();
+                trials.push(Trial::test(format!("{name}::{variant}"), move || Ok(test(file)?)));
+            }
+        };
         match extension(&file) {
-            "forms" | "ptx" => trials.push(Trial::test(name, move || Ok(check(&[file])?))),
+            "ptx" => add("kernels", Box::new(|file| check(&[file]))),
+            "forms" => {
+                add("varying", Box::new(|file| check(&[file])));
+                add(UNIFORM, Box::new(|file| check(&[file, UNIFORM.into()])));
+            }
             "cu" => {
-                let source = fs::read_to_string(&file)?;
-                let is_wanted = |build| !source.contains(&format!("\n// except {build}:"));
-                for &(build, cuda, flags) in BUILDS.iter().filter(|build| is_wanted(build.0)) {
-                    let file = file.clone();
-                    trials.push(Trial::test(format!("{name}::{build}"), move || {
-                        let ptx = nvcc(&file, cuda, flags)?;
-                        Ok(check(&[file, ptx])?)
-                    }));
+                for &(build, cuda, flags) in BUILDS {
+                    add(
+                        build,
+                        Box::new(move |file| check(&[file.clone(), nvcc(&file, cuda, flags)?])),
+                    );
                 }
             }
-            "answers" => {}
             _ => bail!("{name} is no kind of test"),
         }
     }
@@ -91,20 +104,22 @@ fn nvcc(source: &Path, cuda: Cuda, flags: &[&str]) -> Result<PathBuf> {
     build.path_arg("-Xcompiler=-idirafter,", Cuda::V12.include()).try_build()
 }
 
-fn check(files: &[PathBuf]) -> Result<()> {
-    let ran = simulated(env::current_exe()?).arg("--check").args(files).run();
+fn check(arguments: &[PathBuf]) -> Result<()> {
+    let ran = simulated(env::current_exe()?).arg("--check").args(arguments).run();
     ensure!(ran.status.success() && ran.stderr.is_empty(), "{}\n{}", ran.status, ran.stderr);
     Ok(())
 }
 
-/// For a CUDA source, `ptx` is what nvcc made of it.
-fn child(command: &str, file: &Path, ptx: Option<&Path>) -> Result<()> {
+/// `variant` is the file that nvcc made of a CUDA source, or [`UNIFORM`].
+fn child(command: &str, file: &Path, variant: Option<&str>) -> Result<()> {
     let read = |file: &Path| fs::read_to_string(file).with_context(|| file.display().to_string());
     let text = read(file)?;
-    let forms = (extension(file) == "forms").then(|| Forms::parse(&text)).transpose()?;
-    let ptx = match (&forms, ptx) {
+    let forms = (extension(file) == "forms")
+        .then(|| Forms::parse(&text, variant == Some(UNIFORM)))
+        .transpose()?;
+    let ptx = match (&forms, variant) {
         (Some(forms), _) => forms.module(),
-        (None, Some(ptx)) => read(ptx)?,
+        (None, Some(ptx)) => read(Path::new(ptx))?,
         (None, None) if extension(file) == "cu" => read(&nvcc(file, BUILDS[0].1, BUILDS[0].2)?)?,
         (None, None) => text.clone(),
     };

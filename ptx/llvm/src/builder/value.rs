@@ -255,7 +255,7 @@ impl<'a> Value<'a> {
         self.apply("cttz", &[self.builder.bool(false)])
     }
 
-    /// The same value, whose origin LLVM no longer sees unless it is a constant.
+    /// The same value in a vector register, with its origin hidden from LLVM. A constant stays one.
     pub fn opaque(self) -> Self {
         let hidden = self.builder.assembly(String::new(), "=v,0".into(), &[self]);
         self.apply_as("is.constant", self.builder.int_type(1), &[]).select(self, hidden)

@@ -90,7 +90,8 @@ fn carry_link<'a>(
         let outcome = left.apply_as(name, pair, &[right]);
         (outcome.field(0), outcome.field(1))
     };
-    let (mut result, mut overflow) = step(left, right);
+    // In scalar registers, LLVM 22 loses a carry that does not go straight to the next link.
+    let (mut result, mut overflow) = step(left.opaque(), right.opaque());
     if let Some(carry) = carry_in {
         let (next, again) = step(result, (carry ^ subtracts).fit(left.width()));
         (result, overflow) = (next, overflow | again);
