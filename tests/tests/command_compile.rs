@@ -78,7 +78,7 @@ fn a_failure_is_one_line_and_leaves_no_output() {
     let kernel =
         |body| format!(".version 7.0\n.target sm_75\n.address_size 64\n.entry k() {{\n{body}\n}}");
     fails(Path::new("/no/such.ptx"), "gfx1101", &["cannot read /no/such.ptx"]);
-    fails(&file(b""), "gfx1101", &["malformed PTX"]);
+    fails(&file(b""), "gfx1101", &["neither a fatbin nor PTX"]);
     fails(&dist().join("zluda"), "gfx1101", &["not PTX or a fatbin", "cuobjdump"]);
     fails(
         &file(kernel("frobnicate.b32;").as_bytes()),
