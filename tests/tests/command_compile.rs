@@ -85,7 +85,7 @@ fn a_failure_is_one_line_and_leaves_no_output() {
         "gfx1101",
         &["kernel k", "line 5", "frobnicate"],
     );
-    fails(&ptx(), "gfx9999", &["gfx9999", "are supported"]);
+    fails(&ptx(), "gfx9999", &["gfx9999", "gfx1101"]);
     fails(&ptx(), "gfx942", &["gfx942"]);
 
     let machine_code = nvcc(Cuda::V12, &["-fatbin", "-gencode=arch=compute_75,code=sm_75"]);
