@@ -5,6 +5,8 @@ mod doctor;
 mod environment;
 mod run;
 mod simulator;
+#[allow(dead_code)]
+mod support;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 /// An export calls the function of the same name in the module `api`. That function may be safe,
 /// may take any [`FromRaw`] form of each argument, and returns either the C result or a
 /// `Result<(), impl Failure>`. Where `api` has no such function, the export logs its name once and
-/// returns `library`'s [`Returns::NOT_SUPPORTED`].
+/// returns `library`'s [`Returns::NOT_SUPPORTED`]. Which it is, is also written to the library's
+/// [`SUPPORT_SECTION`], so a function that can only refuse must be left out of `api`.
 ///
 /// ```
 /// use zluda_common::border::{Out, Returns};
@@ -72,10 +73,19 @@ macro_rules! export_one {
         #[allow(clippy::let_unit_value, clippy::macro_metavars_in_unsafe)]
         pub unsafe extern "C" fn $name($($arg: $type),*) -> $ret {
             // The glob import below shadows this function if the library implements the name.
-            fn $implementation($(_: $type),*) -> $ret {
-                $crate::border::report_missing(stringify!($name));
-                <$library as $crate::border::Returns<$ret>>::NOT_SUPPORTED
+            fn $implementation($(_: $type),*) -> $crate::border::Missing<$ret> {
+                $crate::border::Missing(<$library as $crate::border::Returns<$ret>>::NOT_SUPPORTED)
             }
+            #[used]
+            #[unsafe(link_section = $crate::support_section!())]
+            static SUPPORT: [u8; stringify!($name).len() + 2] = {
+                use $api::{*};
+                // SAFETY: the closure is never called; only the type of its result matters.
+                let call = |($($arg,)*): ($($type,)*)| unsafe {
+                    $implementation($($crate::border::FromRaw::from_raw($arg)),*)
+                };
+                $crate::border::support_record::<$ret, _, _, _, _>(stringify!($name), &call)
+            };
             let panicked = <$library as $crate::border::Returns<$ret>>::INTERNAL_ERROR;
             $crate::border::guard(stringify!($name), panicked, &|| {
                 use $api::{*};
@@ -86,6 +96,32 @@ macro_rules! export_one {
             })
         }
     };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! support_section {
+    () => {
+        ".zludafn"
+    };
+}
+
+/// The section in which a library lists its exports: for each, [`IMPLEMENTED`] or `-`, the name,
+/// and a NUL. The section's name fits the eight bytes that PE allows.
+pub const SUPPORT_SECTION: &str = support_section!();
+/// Marks an implemented function in the [`SUPPORT_SECTION`].
+pub const IMPLEMENTED: u8 = b'+';
+
+/// The entry in the [`SUPPORT_SECTION`] for the export `name`, which makes this call.
+#[doc(hidden)]
+pub const fn support_record<Raw, Kind, Arguments, O: Outcome<Raw, Kind>, const N: usize>(
+    name: &str,
+    _call: &impl Fn(Arguments) -> O,
+) -> [u8; N] {
+    let mut record = [0; N];
+    record[0] = if O::IS_IMPLEMENTED { IMPLEMENTED } else { b'-' };
+    record.split_at_mut(1).1.split_at_mut(name.len()).0.copy_from_slice(name.as_bytes());
+    record
 }
 
 /// Runs the body of the exported `function`. A panic in it is logged and becomes `panicked`.
@@ -149,6 +185,8 @@ pub trait Failure<Raw> {
 /// What an implementation may return to an export of type `Raw`. `Kind` only tells the two
 /// implementations apart.
 pub trait Outcome<Raw, Kind> {
+    /// Whether a function that returns this can do its job.
+    const IS_IMPLEMENTED: bool = true;
     /// The value for the C caller of `function`.
     fn finish(self, function: &'static str) -> Raw;
 }
@@ -162,6 +200,19 @@ impl<Raw> Outcome<Raw, ()> for Raw {
 impl<Raw, E: Failure<Raw>> Outcome<Raw, [E; 0]> for Result<(), E> {
     fn finish(self, function: &'static str) -> Raw {
         self.map_or_else(|error| error.report(function), |()| E::SUCCESS)
+    }
+}
+
+/// The answer of an export that has no implementation.
+#[doc(hidden)]
+pub struct Missing<Raw>(pub Raw);
+
+impl<Raw> Outcome<Raw, Missing<Raw>> for Missing<Raw> {
+    const IS_IMPLEMENTED: bool = false;
+
+    fn finish(self, function: &'static str) -> Raw {
+        report_missing(function);
+        self.0
     }
 }
 

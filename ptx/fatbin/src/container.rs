@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::unit::{Compression, Unit};
+use crate::unit::{Compression, Unit, decompress};
 use crate::{Error, damaged};
 
 pub const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
@@ -38,6 +38,9 @@ struct Entry<'a> {
     header: &'a [u8; ENTRY_HEADER_SIZE],
     payload: &'a [u8],
 }
+
+/// The method, the data, and the size that it must give.
+type Compressed<'a> = (Compression, &'a [u8], u64);
 
 fn field<const N: usize>(header: &[u8], offset: usize) -> [u8; N] {
     std::array::from_fn(|index| header[offset + index])
@@ -77,9 +80,9 @@ impl<'a> Entry<'a> {
         )
     }
 
-    fn unit(&self) -> Result<Unit, Error> {
+    fn compressed(&self) -> Result<Option<Compressed<'a>>, Error> {
         let compression = match self.flags() & (FLAG_LZ4 | FLAG_ZSTD) {
-            0 => return Ok(Unit::from_padded_text(self.payload)),
+            0 => return Ok(None),
             FLAG_LZ4 => Compression::Lz4,
             FLAG_ZSTD => Compression::Zstd,
             _ => return Err(damaged("an entry claims to be both LZ4 and zstd")),
@@ -87,7 +90,14 @@ impl<'a> Entry<'a> {
         let compressed_size = u32::from_le_bytes(field(self.header, 16)) as usize;
         let bytes = (self.payload.get(..compressed_size))
             .ok_or_else(|| damaged("an entry's compressed data is longer than the entry"))?;
-        Unit::compressed(compression, bytes, u64::from_le_bytes(field(self.header, 56)))
+        Ok(Some((compression, bytes, u64::from_le_bytes(field(self.header, 56)))))
+    }
+
+    fn unit(&self) -> Result<Unit, Error> {
+        match self.compressed()? {
+            Some((compression, bytes, size)) => Unit::compressed(compression, bytes, size),
+            None => Ok(Unit::from_padded_text(self.payload)),
+        }
     }
 }
 
@@ -111,17 +121,21 @@ pub fn extent(header: &[u8; HEADER_SIZE]) -> Result<(usize, usize), Error> {
 pub fn split(mut bytes: &[u8]) -> Result<Vec<&[u8]>, Error> {
     let mut containers = Vec::new();
     while let Some(first) = bytes.iter().position(|&byte| byte != 0) {
-        bytes = &bytes[first..];
-        let header =
-            bytes.first_chunk().ok_or_else(|| damaged("a fatbin's header is cut short"))?;
-        let (size, start) = extent(header)?;
-        let (container, rest) = bytes.split_at_checked(size).ok_or_else(|| {
-            damaged(format!("a fatbin of {size} bytes is cut short at {}", bytes.len()))
-        })?;
-        containers.push(&container[start..]);
+        let (entries, rest) = split_first(&bytes[first..])?;
+        containers.push(entries);
         bytes = rest;
     }
     Ok(containers)
+}
+
+/// The entries of the container with which `bytes` begin, and what follows it.
+pub fn split_first(bytes: &[u8]) -> Result<(&[u8], &[u8]), Error> {
+    let header = bytes.first_chunk().ok_or_else(|| damaged("a fatbin's header is cut short"))?;
+    let (size, start) = extent(header)?;
+    let (container, rest) = bytes.split_at_checked(size).ok_or_else(|| {
+        damaged(format!("a fatbin of {size} bytes is cut short at {}", bytes.len()))
+    })?;
+    Ok((&container[start..], rest))
 }
 
 /// Chooses among the entries of one container.
@@ -139,6 +153,19 @@ pub fn choose(mut bytes: &[u8]) -> Result<Choice, Error> {
         Some(entry) => Choice::Ptx(entry.unit()?),
         None => Choice::None(entries.iter().map(Entry::content).collect()),
     })
+}
+
+/// The machine code of one container that is nearest to our architecture, if it fits in `limit` bytes.
+pub fn machine_code(mut bytes: &[u8], limit: usize) -> Option<Vec<u8>> {
+    let best = std::iter::from_fn(|| Entry::take(&mut bytes))
+        .filter(|it| it.content().kind == KIND_MACHINE_CODE && it.flags() & FLAG_SCRAMBLED == 0)
+        .min_by_key(Entry::rank)?;
+    match best.compressed().ok()? {
+        Some((method, bytes, size)) => {
+            decompress(method, bytes, size.try_into().ok().filter(|&size| size <= limit)?).ok()
+        }
+        None => Some(best.payload.to_vec()),
+    }
 }
 
 /// Words for what an image without PTX holds.

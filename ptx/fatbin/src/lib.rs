@@ -4,9 +4,11 @@
 //! load thousands; [`Unit::text`] decompresses. No size stated in an image is trusted.
 
 mod container;
+mod file;
 mod memory;
 mod unit;
 
+pub use file::{EMPTY_SIZE, LINKED_WRAPPER_SIGNATURE, SIGNATURE, machine_code, size_of_first};
 pub use unit::Unit;
 
 use container::Choice;
@@ -54,6 +56,11 @@ impl Image {
     /// One unit for each translation unit, and at least one. Only `nvcc -rdc` makes several.
     pub fn units(&self) -> &[Unit] {
         &self.units
+    }
+
+    /// The bytes of PTX that it claims to hold.
+    pub fn size(&self) -> usize {
+        self.units.iter().map(Unit::size).sum()
     }
 
     fn from_containers(containers: Vec<&[u8]>) -> Result<Self, Error> {

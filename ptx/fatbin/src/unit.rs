@@ -52,6 +52,10 @@ impl Unit {
         Ok(Self { bytes: bytes.to_vec(), compression: Some((method, size as usize)) })
     }
 
+    pub(crate) fn size(&self) -> usize {
+        self.compression.map_or(self.bytes.len(), |(_, size)| size)
+    }
+
     /// The text, without trailing NULs. Bytes that are not UTF-8 become U+FFFD.
     pub fn text(&self) -> Result<String, Error> {
         let mut bytes = match self.compression {
@@ -67,7 +71,7 @@ impl Unit {
 }
 
 /// Memory is taken in proportion to what the data really gives, not to the `size` that it claims.
-fn decompress(method: Compression, bytes: &[u8], size: usize) -> Result<Vec<u8>, String> {
+pub fn decompress(method: Compression, bytes: &[u8], size: usize) -> Result<Vec<u8>, String> {
     let mut text = Vec::new();
     match method {
         Compression::Lz4 => {

@@ -48,11 +48,35 @@ impl Diagnostic {
 
     /// Gives the line on which `span` begins, and quotes its text.
     #[must_use]
-    pub fn at(mut self, source: &str, span: Span) -> Self {
-        let before = source.get(..span.start as usize).unwrap_or_default();
-        self.line = Some(before.bytes().filter(|&byte| byte == b'\n').count() as u32 + 1);
-        self.text = quote(source.get(span.range()).unwrap_or_default());
+    pub fn at(self, source: &str, span: Span) -> Self {
+        self.among(&mut Lines::new(source), span)
+    }
+
+    fn among(mut self, lines: &mut Lines<'_>, span: Span) -> Self {
+        self.line = Some(lines.number_at(span.start as usize));
+        self.text = quote(lines.source.get(span.range()).unwrap_or_default());
         self
+    }
+}
+
+/// Numbers lines by counting from the last place asked for, so that places in order cost one pass.
+pub(crate) struct Lines<'s> {
+    source: &'s str,
+    offset: usize,
+    number: u32,
+}
+
+impl<'s> Lines<'s> {
+    pub fn new(source: &'s str) -> Self {
+        Self { source, offset: 0, number: 1 }
+    }
+
+    fn number_at(&mut self, offset: usize) -> u32 {
+        let between = self.source.get(offset.min(self.offset)..offset.max(self.offset));
+        let ends = between.unwrap_or_default().bytes().filter(|&byte| byte == b'\n').count() as u32;
+        self.number = if offset < self.offset { self.number - ends } else { self.number + ends };
+        self.offset = offset;
+        self.number
     }
 }
 
@@ -126,9 +150,13 @@ impl Fault {
     }
 
     pub fn quoting(self, source: &str) -> Diagnostic {
+        self.among(&mut Lines::new(source))
+    }
+
+    pub fn among(self, lines: &mut Lines<'_>) -> Diagnostic {
         let diagnostic = Diagnostic::new(self.kind, self.message);
         match self.span {
-            Some(span) => diagnostic.at(source, span),
+            Some(span) => diagnostic.among(lines, span),
             None => diagnostic,
         }
     }

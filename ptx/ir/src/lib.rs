@@ -11,10 +11,12 @@ mod diagnostic;
 mod index;
 mod interface;
 mod layout;
+mod limits;
 pub mod op;
 mod passes;
 pub mod program;
 mod signature;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -27,11 +29,6 @@ pub use layout::Layout;
 pub use signature::Signature;
 pub use types::Type;
 pub use validate::Validated;
-
-/// Checks the syntax of a whole module and returns its interface.
-pub fn interface(source: &str) -> Result<Interface, Diagnostic> {
-    Index::build(source).map(|index| index.interface)
-}
 
 /// A module whose syntax is right, from which kernels can be translated one at a time.
 #[derive(Debug)]
@@ -59,9 +56,16 @@ impl Module {
     /// Translates one kernel, with the functions and variables that it can reach.
     pub fn lower(&self, kernel: &str) -> Result<Validated, Diagnostic> {
         let lowered = decode::program(&self.source, &self.index, kernel).and_then(|mut program| {
+            limits::check(&program)?;
             passes::PASSES.iter().for_each(|pass| pass(&mut program));
             validate::validate(program)
         });
         lowered.map_err(|fault| fault.quoting(&self.source).in_kernel(kernel))
+    }
+
+    /// Why each kernel that [`lower`](Self::lower) refuses is refused, in source order. Each
+    /// function is decoded once, however many kernels call it.
+    pub fn untranslatable(&self) -> Vec<Diagnostic> {
+        survey::untranslatable(&self.source, &self.index)
     }
 }

@@ -92,7 +92,9 @@ fn faults_of_the_whole_module() {
         assert_eq!(load(text).unwrap_err().to_string(), message);
     }
     assert_eq!(
-        interface(".version 3.2 .target sm_30 .address_size 32").unwrap_err().to_string(),
+        Module::parse(".version 3.2 .target sm_30 .address_size 32".into())
+            .unwrap_err()
+            .to_string(),
         "unsupported PTX at line 1: 32-bit addresses are not supported: `.target sm_30 .address_size 32`"
     );
 }
@@ -244,4 +246,47 @@ fn large_counts_and_long_chains_cost_little() {
     assert_eq!(module.lower("k").unwrap().functions.len(), 5002);
     let deep = kernel("", &format!("{}{}", "{".repeat(300), "}".repeat(300))).lower("k");
     assert_eq!(deep.unwrap_err().message, "scopes are nested more than 256 deep");
+}
+
+#[test]
+fn the_survey_refuses_just_what_lowering_refuses() {
+    let module = load(
+        ".shared .b8 big[40000];
+         .func ping(); .func pong() { call ping; } .func ping() { call pong; }
+         .func bad() { frobnicate; }
+         .func unused() { frobnicate; }
+         .func middle() { call ping; call bad; }
+         .func wide(.param .b64 x) {}
+         .func misfit() { .param .b32 x; call wide, (x); }
+         .func uses_big() { st.shared.u8 [big], 0; }
+         .func has_own() { .shared .b8 s[40000]; st.shared.u8 [s], 0; }
+         .func deep_stack() { .local .b8 l[600000]; st.local.u8 [l], 0; }
+         .entry recursive() { call ping; }
+         .entry own() { call middle; twiddle; }
+         .entry far() { call middle; }
+         .entry near() { call middle; call misfit; }
+         .entry shared_once() { st.shared.u8 [big], 0; call uses_big; }
+         .entry shared_twice() { .shared .b8 s[40000]; st.shared.u8 [s], 0; call has_own; }
+         .entry stack() { call deep_stack; }",
+    )
+    .unwrap();
+    let found = module.untranslatable();
+    let places: Vec<_> = found.iter().map(|it| (it.kernel.as_deref().unwrap(), it.line)).collect();
+    assert_eq!(
+        places,
+        [
+            ("own", Some(15)),
+            ("far", Some(6)),
+            ("near", Some(10)),
+            ("shared_twice", None),
+            ("stack", None)
+        ]
+    );
+    for kernel in &module.interface().kernels {
+        let surveyed = found.iter().find(|it| it.kernel.as_ref() == Some(&kernel.name));
+        assert_eq!(module.lower(&kernel.name).is_err(), surveyed.is_some(), "{}", kernel.name);
+        if kernel.name != "near" {
+            assert_eq!(module.lower(&kernel.name).err().as_ref(), surveyed);
+        }
+    }
 }

@@ -144,7 +144,7 @@ fn converse(
     job: &Job,
     time_limit: Duration,
 ) -> Result<Result<CodeObject, Error>, Failure> {
-    for source in [None, Some(module.source.as_str())] {
+    for source in [None, Some(module.source())] {
         match worker.ask(&Request { job: job.clone(), source }, time_limit)? {
             Reply::Compiled(code) => return Ok(Ok(code)),
             Reply::Refused(diagnostic) => return Ok(Err(diagnostic.into())),

@@ -26,12 +26,17 @@ impl Image {
     }
 }
 
+impl From<ptx_fatbin::Image> for Image {
+    fn from(image: ptx_fatbin::Image) -> Self {
+        Self(image)
+    }
+}
+
 /// PTX whose syntax has been checked.
 #[derive(Debug)]
 pub struct Module {
-    pub(crate) source: String,
+    ptx: ptx_ir::Module,
     pub(crate) digest: Digest,
-    interface: Interface,
 }
 
 impl Module {
@@ -49,12 +54,23 @@ impl Module {
             let message = "the image is neither a fatbin nor PTX, which has a `.version` directive";
             return Err(Error::DamagedImage(message.into()));
         }
-        let interface = ptx_ir::interface(&source)?;
-        Ok(Self { digest: digest(source.as_bytes()), source, interface })
+        Ok(Self { digest: digest(source.as_bytes()), ptx: ptx_ir::Module::parse(source)? })
     }
 
     /// Its kernels and variables.
     pub fn interface(&self) -> &Interface {
-        &self.interface
+        self.ptx.interface()
+    }
+
+    /// Its PTX text.
+    pub fn source(&self) -> &str {
+        self.ptx.source()
+    }
+
+    /// The reason for each kernel that cannot be translated, in source order. It takes time in
+    /// proportion to the text, and starts no worker. What depends on the GPU, such as a stack that
+    /// is too large for it, shows only when the kernel is compiled.
+    pub fn untranslatable(&self) -> Vec<Diagnostic> {
+        self.ptx.untranslatable()
     }
 }

@@ -1,16 +1,11 @@
 //! The GPUs that we compile for, and their limits.
 
-use ptx_ir::op::Space;
-use ptx_ir::program::Program;
 use ptx_ir::{Diagnostic, DiagnosticKind};
 
 /// The lanes in a wave. A warp is one wave.
 pub(crate) const WAVE_SIZE: u32 = 32;
 /// The most threads that a block can have.
 pub(crate) const MAX_BLOCK_THREADS: u64 = 1024;
-const SHARED_BYTES: u64 = 64 << 10;
-/// PTX's own limit for a thread. LLVM reports a stack that is within it but too large for the GPU.
-const LOCAL_BYTES: u64 = 512 << 10;
 
 /// The families of instruction sets that need different code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,20 +44,4 @@ impl Gpu {
             Diagnostic::new(DiagnosticKind::Unsupported, message)
         })
     }
-}
-
-/// Refuses a kernel that declares more memory than a GPU has.
-pub(crate) fn check_limits(program: &Program) -> Result<(), Diagnostic> {
-    let within = |space: &str, bytes: u64, limit: u64| {
-        let message = format!("it needs {bytes} bytes of {space} memory, and the limit is {limit}");
-        if bytes > limit {
-            Err(Diagnostic::new(DiagnosticKind::Unsupported, message))
-        } else {
-            Ok(())
-        }
-    };
-    let shared = program.statics.iter().filter(|v| v.space == Space::Shared && !v.dynamic);
-    within("shared", shared.map(|v| v.layout.size).fold(0, u64::saturating_add), SHARED_BYTES)?;
-    let slots = program.functions.iter().flat_map(|function| &function.slots);
-    within("local", slots.map(|slot| slot.layout.size).max().unwrap_or(0), LOCAL_BYTES)
 }

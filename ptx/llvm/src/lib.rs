@@ -16,7 +16,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use inkwell::context::Context;
 use inkwell::targets::FileType;
-use ptx_ir::{Diagnostic, DiagnosticKind, Module, Validated};
+use ptx_ir::{Diagnostic, DiagnosticKind, Module};
 
 use builder::Builder;
 use gpu::Gpu;
@@ -50,17 +50,6 @@ pub fn compile(
     translate(module, kernels, options, FileType::Object)
 }
 
-/// Says whether a kernel can be translated, without generating its code.
-pub fn check(module: &Module, kernel: &str) -> Result<(), Diagnostic> {
-    lower(module, kernel).map(drop)
-}
-
-fn lower(module: &Module, kernel: &str) -> Result<Validated, Diagnostic> {
-    let program = module.lower(kernel)?;
-    gpu::check_limits(&program).map_err(|diagnostic| diagnostic.in_kernel(kernel))?;
-    Ok(program)
-}
-
 fn translate(
     module: &Module,
     kernels: Kernels<'_>,
@@ -69,10 +58,10 @@ fn translate(
 ) -> Result<Vec<u8>, Diagnostic> {
     let gpu = Gpu::named(&options.gfx)?;
     let programs = match kernels {
-        Kernels::One(name) => vec![lower(module, name)?],
+        Kernels::One(name) => vec![module.lower(name)?],
         Kernels::All => {
             let kernels = module.interface().kernels.iter();
-            kernels.map(|kernel| lower(module, &kernel.name)).collect::<Result<_, _>>()?
+            kernels.map(|kernel| module.lower(&kernel.name)).collect::<Result<_, _>>()?
         }
     };
     let generated = panic::catch_unwind(AssertUnwindSafe(|| {

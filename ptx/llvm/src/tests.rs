@@ -142,7 +142,11 @@ fn damaged_text_never_gives_an_internal_error() {
         let mut damaged = words.clone();
         damaged[index] = words[(index * 31 + 7) % words.len()];
         let outcome = Module::parse(damaged.concat()).and_then(|module| {
-            module.interface().kernels.iter().try_for_each(|kernel| check(&module, &kernel.name))
+            module
+                .interface()
+                .kernels
+                .iter()
+                .try_for_each(|kernel| module.lower(&kernel.name).map(drop))
         });
         if let Err(diagnostic) = outcome {
             assert_ne!(diagnostic.kind, DiagnosticKind::Internal, "{diagnostic}");

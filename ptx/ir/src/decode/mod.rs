@@ -33,18 +33,14 @@ pub(crate) fn program(source: &str, index: &Index, name: &str) -> Result<Program
     let Some(&Symbol::Kernel(number, offset)) = index.symbols.get(name) else {
         return Err(Fault::malformed("the module defines no such kernel"));
     };
-    let mut globals = Globals {
-        index,
-        offsets: vec![offset],
-        function_ids: HashMap::new(),
-        statics: Vec::new(),
-        static_ids: HashMap::new(),
-    };
+    let mut globals = Globals::new(index, offset);
     let mut functions = Vec::new();
     while let Some(&offset) = globals.offsets.get(functions.len()) {
         functions.push(body::function(&mut globals, &reparse(source, offset)?)?);
     }
-    check_calls(&functions)?;
+    for caller in &functions {
+        check_calls(caller, |id| Some(&functions[id.0]))?;
+    }
     let kernel = index.interface.kernels[number].clone();
     Ok(Program { kernel, functions, statics: globals.statics, flushes_f32: false })
 }
@@ -56,19 +52,35 @@ fn reparse(source: &str, offset: u32) -> Result<ast::Function<'_>> {
     }
 }
 
+/// One function, decoded without those that it calls.
+pub(crate) struct Alone {
+    pub function: Function,
+    /// Where the text of each function begins, by id. The first is its own.
+    pub offsets: Vec<u32>,
+    pub statics: Vec<Static>,
+}
+
+/// Decodes the function or kernel whose text begins at `offset`.
+pub(crate) fn alone(source: &str, index: &Index, offset: u32) -> Result<Alone> {
+    let mut globals = Globals::new(index, offset);
+    let function = body::function(&mut globals, &reparse(source, offset)?)?;
+    Ok(Alone { function, offsets: globals.offsets, statics: globals.statics })
+}
+
 /// Checks that each call lends enough memory for each of its callee's parameters.
-fn check_calls(functions: &[Function]) -> Result<()> {
-    for caller in functions {
-        for instruction in &caller.body {
-            let Op::Control(Control::Call(callee, lent)) = &instruction.op else { continue };
-            let callee = &functions[callee.0];
-            let mut pairs = lent.iter().map(|id| caller.slots[id.0]).zip(&callee.slots);
-            if lent.len() != callee.parameter_count
-                || pairs.any(|(actual, formal)| actual.layout.size < formal.layout.size)
-            {
-                let message = format!("the call does not fit the parameters of `{}`", callee.name);
-                return Err(Fault::malformed(message).at(instruction.span));
-            }
+pub(crate) fn check_calls<'f>(
+    caller: &Function,
+    function: impl Fn(FunctionId) -> Option<&'f Function>,
+) -> Result<()> {
+    for instruction in &caller.body {
+        let Op::Control(Control::Call(callee, lent)) = &instruction.op else { continue };
+        let Some(callee) = function(*callee) else { continue };
+        let mut pairs = lent.iter().map(|id| caller.slots[id.0]).zip(&callee.slots);
+        if lent.len() != callee.parameter_count
+            || pairs.any(|(actual, formal)| actual.layout.size < formal.layout.size)
+        {
+            let message = format!("the call does not fit the parameters of `{}`", callee.name);
+            return Err(Fault::malformed(message).at(instruction.span));
         }
     }
     Ok(())
@@ -85,6 +97,11 @@ struct Globals<'m> {
 }
 
 impl<'m> Globals<'m> {
+    fn new(index: &'m Index, first: u32) -> Self {
+        let (function_ids, statics, static_ids) = Default::default();
+        Self { index, offsets: vec![first], function_ids, statics, static_ids }
+    }
+
     /// The definition of `name`, or why it cannot be used.
     fn symbol(&self, name: &str) -> Result<&'m Symbol> {
         match self.index.symbols.get(name) {
