@@ -16,6 +16,7 @@ pub fn run() -> Result<()> {
     dist::build()?;
     simulator()?;
     compiler()?;
+    crate::bench_check::run()?;
     convolutions()
 }
 

@@ -1,6 +1,7 @@
 //! `cargo xtask`: every command first installs what it needs. This crate builds with Rust alone.
 
 mod bench;
+mod bench_check;
 mod demo;
 mod dist;
 mod machine;

@@ -1,11 +1,11 @@
 //! The `zluda` command. `docs/command.md` is its manual.
 
+mod check;
 mod compile;
 mod doctor;
 mod environment;
 mod run;
 mod simulator;
-#[allow(dead_code)]
 mod support;
 
 use std::path::PathBuf;
@@ -25,6 +25,7 @@ struct Cli {
 const EXAMPLES: &str = "\
 Examples:
   zluda doctor                            see whether this machine is ready
+  zluda check ./katago                    see whether a program has all that it needs
   zluda run -- ./katago benchmark         run a CUDA program on the Radeon
   zluda run --sim -- ./katago benchmark   run it on a simulated Radeon
 
@@ -36,6 +37,8 @@ Environment:
 enum Command {
     /// Run a CUDA program, with its own exit status and streams
     Run(run::Arguments),
+    /// Say whether a program would run, and what it needs that is missing, without running it
+    Check(check::Arguments),
     /// Compile PTX or a fatbin to a code object that HIP can load
     Compile(compile::Arguments),
     /// Check that this machine can run CUDA programs, and if not, say how to fix it
@@ -50,6 +53,7 @@ fn main() -> ExitCode {
     zluda_common::log::init();
     let (result, on_error) = match command {
         Command::Run(arguments) => (run::main(arguments), run::OUR_FAILURE),
+        Command::Check(arguments) => (check::main(arguments), check::UNREADABLE),
         Command::Compile(arguments) => (compile::main(arguments), 1),
         Command::Doctor(arguments) => (doctor::main(arguments), 1),
         Command::Probe => (doctor::probe(), 1),

@@ -22,7 +22,8 @@ pub use compiler::{Compiler, Options};
 pub use error::Error;
 pub use module::{Image, Module};
 pub use ptx_ir::{
-    Diagnostic, Interface, Kernel, Parameter, Pointer, TRAP_FLAG, Variable, VariableSpace,
+    Diagnostic, DiagnosticKind, Interface, Kernel, Parameter, Pointer, TRAP_FLAG, Variable,
+    VariableSpace,
 };
 
 /// A SHA-256.

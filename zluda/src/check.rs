@@ -1,0 +1,95 @@
+//! `zluda check`: what a program needs and we lack, from its files alone. `docs/check.md` is its manual.
+//!
+//! Nothing is run or loaded, and nothing that a file states is trusted. The steps, in order:
+//! [`files`] reads, [`load`] follows the loader, [`libraries`] and [`kernels`] judge, and
+//! [`report`] gives the verdict.
+
+mod binary;
+mod catalog;
+mod files;
+mod images;
+mod kernels;
+mod libraries;
+mod load;
+mod report;
+mod runtime;
+mod search;
+mod text;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::support::Support;
+use files::Files;
+use load::Load;
+use report::Report;
+
+/// The exit status when the question cannot be answered.
+pub const UNREADABLE: u8 = 2;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  zluda check ./katago
+  zluda check --json cupy_cuda12x-14.3.0-cp312-cp312-win_amd64.whl
+
+Exit status: 0 if nothing is missing, 1 if something is, 2 if it could not be read")]
+pub struct Arguments {
+    /// An ELF or PE program or library, a folder, a wheel, or a PTX, fatbin or cubin file
+    path: PathBuf,
+    /// Print the result as JSON, with every function and kernel
+    #[arg(long)]
+    json: bool,
+    /// Also compile each kernel, which is slow, and finds the few faults that only that can
+    #[arg(long)]
+    deep: bool,
+}
+
+pub fn main(Arguments { path, json, deep }: Arguments) -> Result<ExitCode> {
+    let folder = crate::own_folder()?;
+    let support = Support::load(&folder)?;
+    // It draws on stderr, and only if that is a terminal.
+    let style = ProgressStyle::with_template("{msg:<12} {wide_bar} {percent:>3}%")?;
+    let progress = ProgressBar::new(0).with_style(style);
+    let report = examine(&path, &support, deep.then_some(&folder), &progress);
+    progress.finish_and_clear();
+    let report = report?;
+
+    for unreadable in &report.unreadable {
+        eprintln!("zluda: error: {}", text::printable(&unreadable.to_string()));
+    }
+    let output = if json { text::json(&report)? } else { text::for_people(&report) };
+    match io::stdout().write_all(output.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(report.verdict().exit_status().into()),
+    }
+}
+
+fn examine(
+    path: &Path,
+    support: &Support,
+    worker_folder: Option<&Path>,
+    progress: &ProgressBar,
+) -> Result<Report> {
+    let mut report = Report::new(path, worker_folder.is_some());
+    let mut files = match Files::open(path, progress) {
+        Ok(files) => files,
+        Err(error) => {
+            report.cannot_read(&report.path.clone(), format_args!("{error:#}"));
+            return Ok(report);
+        }
+    };
+    let load = Load::follow(&mut files, support);
+    files.describe(&mut report);
+    load.describe(&files, &mut report);
+    if report.is_for_windows {
+        report.notes.push(report::WINDOWS.into());
+    }
+    let used = libraries::judge(&load, support, &mut report);
+    kernels::judge(&used, worker_folder, progress, &mut report)?;
+    Ok(report)
+}
