@@ -23,6 +23,8 @@ fn ffmpeg_overlays_a_video() {
 #[ignore = "needs KATAGO=path"]
 fn katago_passes_its_own_test_on_amds_kernels() {
     let katago = std::env::var_os("KATAGO").expect("KATAGO names a CUDA build of KataGo");
+    let verdict = zluda_tests::zluda().args(["check", "--deep"]).arg(&katago).run().clean();
+    assert!(verdict.contains("Verdict: Yes"), "{verdict}");
     let (stats, folder) = (Stats::new(), tempfile::tempdir().unwrap());
     recorded(&stats, katago.as_ref())
         .arg("runtinynntests")

@@ -54,7 +54,7 @@ pub fn main(Arguments { path, json, deep }: Arguments) -> Result<ExitCode> {
     let support = Support::load(&folder)?;
     // It draws on stderr, and only if that is a terminal.
     let style = ProgressStyle::with_template("{msg:<12} {wide_bar} {percent:>3}%")?;
-    let progress = ProgressBar::new(0).with_style(style);
+    let progress = ProgressBar::new(1).with_style(style);
     let report = examine(&path, &support, deep.then_some(&folder), &progress);
     progress.finish_and_clear();
     let report = report?;
@@ -86,9 +86,7 @@ fn examine(
     let load = Load::follow(&mut files, support);
     files.describe(&mut report);
     load.describe(&files, &mut report);
-    if report.is_for_windows {
-        report.notes.push(report::WINDOWS.into());
-    }
+
     let used = libraries::judge(&load, support, &mut report);
     kernels::judge(&used, worker_folder, progress, &mut report)?;
     Ok(report)

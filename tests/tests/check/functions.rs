@@ -146,6 +146,15 @@ fn a_library_on_the_driver_is_judged_by_its_kernels_if_it_is_called() {
 }
 
 #[test]
+fn a_library_that_we_replace_lacks_nothing_itself() {
+    let site = Site::new();
+    site.nvidias("libcublasLt.so.12", &["cublasLtPrivate"]);
+    let library =
+        site.caller("libcublas.so.12", &["cublasLtPrivate"], "libcublasLt.so.12 -Wl,-z,now");
+    assert_eq!(list(&check(library).is("yes", &[]).json["libraries"]).len(), 1);
+}
+
+#[test]
 fn cublas_that_is_linked_statically_cannot_be_replaced() {
     let site = Site::new();
     let code = array("code", &fs::read(nvcc(&["-fatbin", "-arch=compute_75"])).unwrap());

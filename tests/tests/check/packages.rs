@@ -39,6 +39,14 @@ fn a_wheel_has_the_answer_of_its_unpacked_folder() {
 }
 
 #[test]
+fn a_launcher_for_windows_does_not_make_a_package_one_for_windows() {
+    let site = Site::new();
+    site.pe("all/launcher.exe", &[], "", "");
+    site.write("all/program", fs::read(with_ptx()).unwrap());
+    assert_eq!(check(site.path("all")).is("yes", &[]).json["windows"], false);
+}
+
+#[test]
 fn a_wheel_of_python_alone_shows_no_cuda() {
     let (site, members) = (Site::new(), [("a.py", &b""[..]), ("a-1.dist-info/METADATA", b"")]);
     check(site.write("a.whl", zipped(&members))).is("no_cuda", &[]).says("zluda trace");

@@ -29,7 +29,7 @@ pub struct Static {
 const STATIC_LIBRARIES: [Static; 3] = [
     Static { title: "cuBLAS", function: "cublasCreate_v2", string: "CUBLAS_LOGDEST_DBG" },
     Static { title: "cuBLASLt", function: "cublasLtCreate", string: "CUBLASLT_LOG_FILE" },
-    Static { title: "cuDNN", function: "cudnnCreate", string: "CUDNN_LOGDEST_DBG" },
+    Static { title: "cuDNN", function: "cudnnCreate", string: "CUDNN_FORWARD_COMPAT_DISABLE" },
 ];
 const RUNTIME_STRING: &str = "CUDA driver version is insufficient for CUDA runtime version";
 
@@ -102,6 +102,8 @@ impl Layout {
     fn add_section(&mut self, name: &[u8], offset: u64, size: u64) {
         let range = offset as usize..offset.saturating_add(size) as usize;
         match name {
+            // A linker makes one of each, and every one costs a pass over the file.
+            _ if self.fatbins.len() == 16 => {}
             b".nv_fatbin" | b".nv_fatb" => self.fatbins.push(range),
             b"__nv_relfatbin" | b"__nv_rel" => {
                 self.fatbins.push(range.clone());

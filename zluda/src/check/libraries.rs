@@ -91,7 +91,11 @@ pub fn judge(load: &Load, support: &Support, report: &mut Report) -> Vec<Arc<Fil
         let called: HashSet<_> = called.filter_map(|it| Some(&it.found()?.path)).collect();
         (fresh, idle) = idle.into_iter().partition(|file| called.contains(&file.path));
     }
-    idle.into_iter().for_each(|file| wants.import(file, essential.contains(&file.path), false));
+    for file in
+        idle.into_iter().filter(|it| it.nvidia_name().and_then(|it| it.ours(support)).is_none())
+    {
+        wants.import(file, essential.contains(&file.path), false);
+    }
 
     for (name, wanted) in &wants.libraries {
         let library = Judge { name, wanted, support, report }.library();
@@ -130,10 +134,13 @@ impl<'a> Wants<'a> {
         let support = self.support;
         for import in &file.binary.imports {
             let library = import.library.clone().or_else(|| self.provider(file, import));
-            let Some(wanted) = library.and_then(|library| self.entry(&library)) else { continue };
+            let Some(library) = library else { continue };
+            let ours = Name::parse(&library).and_then(|name| name.ours(support));
             let is_unknown = |ours| support.of(ours, &import.name) == Status::Unknown;
             let at_load = import.binding == Binding::AtLoad;
-            if is_called || at_load && wanted.name.ours(support).is_some_and(is_unknown) {
+            if (is_called || at_load && ours.is_some_and(is_unknown))
+                && let Some(wanted) = self.entry(&library)
+            {
                 let function = wanted.functions.entry(&import.name).or_default();
                 function.by.insert(&file.name);
                 function.is_strong |= import.binding != Binding::Weak;

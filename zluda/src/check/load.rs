@@ -81,7 +81,12 @@ impl Load {
     /// Reports all but the CUDA libraries.
     pub fn describe(&self, files: &Files, report: &mut Report) {
         report.files = self.files.iter().map(|file| file.name.clone()).collect();
-        report.is_for_windows = self.roots.iter().any(|file| file.binary.format == Format::Pe);
+        // Packages for Linux carry a few Windows programs too, such as Python's launchers.
+        let has = |format, with_cuda: bool| {
+            let mut files = self.files.iter().map(|file| &file.binary);
+            files.any(|it| it.format == format && (!with_cuda || it.uses_cuda()))
+        };
+        report.is_for_windows = has(Format::Pe, has(Format::Elf, false)) && !has(Format::Elf, true);
         for file in &self.files {
             file.binary.damage.iter().for_each(|damage| report.cannot_read(&file.name, damage));
         }
@@ -112,6 +117,11 @@ impl Load {
                  Check the folder to include them.",
                 some_of(&self.neighbours)
             ));
+        }
+        if files.kind.is_many() {
+            report
+                .only_a_trace
+                .push("what its scripts load, such as Python code does through ctypes".into());
         }
         self.describe_absent(files.kind, report);
     }

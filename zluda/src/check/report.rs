@@ -13,8 +13,8 @@ use crate::support::Status;
 pub const JSON_VERSION: u32 = 1;
 
 /// The one place that says how things stand with Windows.
-pub const WINDOWS: &str = "ZLUDA has no libraries for Windows yet, so it cannot run this build; \
-                           it is judged by what our Linux libraries implement.";
+const WINDOWS: &str = "ZLUDA has no libraries for Windows yet, and has judged this build by those \
+                       for Linux. To run it, get its build for Linux.";
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -234,6 +234,7 @@ impl Report {
 
     pub fn summary(&self) -> &'static str {
         match self.verdict() {
+            Verdict::Yes if self.is_for_windows => "Nothing that its files show is missing.",
             Verdict::Yes => "Yes. Nothing that its files show is missing.",
             Verdict::NoCuda => "Nothing is missing, as its files show no use of CUDA.",
             Verdict::Partly => {
@@ -253,20 +254,19 @@ impl Report {
             _ => "PROGRAM".to_owned(),
         };
         let trace = format!("`zluda trace -o DIR -- {program}`, then `zluda report DIR`");
-        let worst = self.problems.first();
-        match (self.verdict(), worst.and_then(|problem| problem.fix.clone())) {
-            (Verdict::Unreadable, _) => {
+        let fix = self.problems.first().and_then(|problem| problem.fix.as_deref());
+        match self.verdict() {
+            Verdict::Unreadable => {
                 "Mend or replace what could not be read, and check again.".into()
             }
-            (Verdict::No, fix) => fix.unwrap_or_else(|| Problem::REPORT_IT.into()),
-            (Verdict::Yes | Verdict::Partly, _) if self.is_for_windows => {
-                "Get its build for Linux, and check that.".into()
-            }
-            (Verdict::Partly, _) => format!("See whether it does: {trace}."),
-            (Verdict::NoCuda, _) => {
-                format!("If it loads CUDA code from elsewhere as it runs: {trace}.")
-            }
-            (Verdict::Yes, _) => {
+            Verdict::NoCuda => format!("If it loads CUDA code from elsewhere as it runs: {trace}."),
+            _ if self.is_for_windows => WINDOWS.into(),
+            Verdict::No => fix.unwrap_or(Problem::REPORT_IT).into(),
+            Verdict::Partly => match fix {
+                Some(fix) => format!("{fix} Or see whether it matters: {trace}."),
+                None => format!("See whether it does: {trace}."),
+            },
+            Verdict::Yes => {
                 let only =
                     if self.needs_launcher { "; LD_LIBRARY_PATH alone is not enough" } else { "" };
                 format!("`zluda run -- {program}`{only}. If it fails: {trace}.")

@@ -179,6 +179,9 @@ fn standing(library: &Library) -> String {
     let imported = count(library.functions.len(), "function");
     parts.push(match library.functions.iter().filter(is_lacking).count() {
         _ if !library.linked => "may be opened by name".to_owned(),
+        _ if library.needed_by.is_empty() && library.functions.is_empty() => {
+            "checked itself".to_owned()
+        }
         0 if library.role == Role::Replaced && !library.functions.is_empty() => {
             format!("{imported} imported, all implemented")
         }
@@ -212,7 +215,8 @@ fn images(page: &mut Page, report: &Report) {
                 }
                 (ImageStatus::Spare, _) => format!("{detail}, for which there is PTX too"),
                 (ImageStatus::NoPtx, _) => format!("no PTX, only {detail}"),
-                (ImageStatus::Refused | ImageStatus::Damaged, _) => detail.to_owned(),
+                (ImageStatus::Refused, _) => detail.to_owned(),
+                (ImageStatus::Damaged, _) => "cannot be read".to_owned(),
             };
             let with = if kernels > 0 {
                 format!(" with {}", count(kernels, "kernel"))
@@ -236,7 +240,8 @@ fn failures(page: &mut Page, report: &Report) {
     if !causes.is_empty() {
         page.heading("Kernels that we cannot translate, by the first fault in each");
     }
-    let examples = (LINE_LIMIT / causes.len().max(1)).clamp(EXAMPLE_LIMIT, NAME_LIMIT);
+    let total: usize = causes.iter().map(|(_, failures)| failures.len()).sum();
+    let examples = if total <= LINE_LIMIT { total } else { EXAMPLE_LIMIT };
     for (message, failures) in causes.iter().take(LINE_LIMIT) {
         page.line(1, format!("{}: {message}", count(failures.len(), "kernel")));
         for Failure { kernel, line, text, .. } in failures.iter().take(examples) {
