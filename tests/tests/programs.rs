@@ -27,6 +27,7 @@ fn katago_passes_its_own_test_on_amds_kernels() {
     assert!(verdict.contains("Verdict: Yes"), "{verdict}");
     let (stats, folder) = (Stats::new(), tempfile::tempdir().unwrap());
     recorded(&stats, katago.as_ref())
+        .current_dir(folder.path())
         .arg("runtinynntests")
         .arg(folder.path())
         .arg("1.0")

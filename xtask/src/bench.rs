@@ -17,6 +17,7 @@ pub fn run() -> Result<()> {
     simulator()?;
     compiler()?;
     crate::bench_check::run()?;
+    crate::bench_tracer::run()?;
     convolutions()
 }
 
@@ -59,7 +60,11 @@ fn compiler() -> Result<()> {
     if let Some(katago) = crate::test::katago()? {
         first_uses(
             "KataGo's runtinynntests",
-            launched(katago).arg("runtinynntests").arg(folder.path()).arg("1.0"),
+            launched(katago)
+                .current_dir(folder.path())
+                .arg("runtinynntests")
+                .arg(folder.path())
+                .arg("1.0"),
         )?;
     }
 

@@ -8,13 +8,14 @@ use anyhow::{Context, Result};
 use zluda_build::tools::SIM_ROCM;
 use zluda_tests::workspace;
 
+use crate::stand_in::{self, INTERPOSER};
 use crate::{process, setup};
 
 /// Each package that is a program, under its own name.
 const PROGRAMS: [&str; 2] = ["zluda", "zluda_worker"];
 
 /// Each package that is a library, and its name in the folder.
-const LIBRARIES: [(&str, &str); 11] = [
+const LIBRARIES: [(&str, &str); 12] = [
     ("zluda_cuda", "libcuda.so.1"),
     ("zluda_cublas11", "libcublas.so.11"),
     ("zluda_cublas12", "libcublas.so.12"),
@@ -25,6 +26,7 @@ const LIBRARIES: [(&str, &str); 11] = [
     ("zluda_cudnn8", "libcudnn.so.8"),
     ("zluda_cudnn9", "libcudnn.so.9"),
     ("zluda_redirect", "libzluda_redirect.so"),
+    ("zluda_interposer", "trace/libzluda_trace.so"),
     // In a folder of its own, so that no program takes it for AMD's by accident.
     ("zluda_sim", "sim/libhsa-runtime64.so.1"),
 ];
@@ -43,6 +45,7 @@ pub fn build() -> Result<PathBuf> {
 
     let (built, folder) = (target.join("release"), target.join("zluda"));
     fs::create_dir_all(folder.join("sim"))?;
+    fs::create_dir_all(folder.join("trace/next"))?;
     for program in PROGRAMS {
         install(&built.join(program), &folder.join(program))?;
     }
@@ -53,11 +56,24 @@ pub fn build() -> Result<PathBuf> {
         install(&workspace().join(document), &folder.join(document))?;
     }
     link("libcuda.so.1".as_ref(), &folder.join("libcuda.so"))?;
+    add_stand_ins(&folder, &target.join("stand-ins"))?;
     let rocm = setup::cache()?.join(SIM_ROCM);
     if rocm.is_dir() {
         link(&rocm, &folder.join("sim/rocm"))?;
     }
     Ok(folder)
+}
+
+/// Gives each CUDA library in `folder` a stand-in in `trace`.
+fn add_stand_ins(folder: &Path, scratch: &Path) -> Result<()> {
+    fs::create_dir_all(scratch)?;
+    let trace = folder.join("trace");
+    for (_, name) in LIBRARIES.into_iter().filter(|(_, name)| name.starts_with("libcu")) {
+        let built = stand_in::build(&folder.join(name), &trace.join(INTERPOSER), scratch)?;
+        install(&built, &trace.join(name))?;
+        link(&Path::new("..").join(INTERPOSER), &trace.join("next").join(name))?;
+    }
+    link("libcuda.so.1".as_ref(), &trace.join("libcuda.so"))
 }
 
 /// Replaces the file whole, as a running program may have the old one mapped.

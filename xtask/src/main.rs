@@ -2,11 +2,13 @@
 
 mod bench;
 mod bench_check;
+mod bench_tracer;
 mod demo;
 mod dist;
 mod machine;
 mod process;
 mod setup;
+mod stand_in;
 mod test;
 
 use std::process::ExitCode;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, bail, ensure};
+use zluda_trace::Target;
 
 pub const DRIVER: &str = "libcuda.so.1";
 pub const REDIRECT: &str = "libzluda_redirect.so";
@@ -18,20 +19,61 @@ const AUDITOR_NAME_LIMIT: usize = 255;
 /// Makes `command` and its children take libraries from `folder`, then `more_folders`, before any
 /// other place.
 pub fn prefer(command: &mut Command, folder: &Path, more_folders: &[PathBuf]) -> Result<()> {
-    for file in [DRIVER, REDIRECT].map(|name| folder.join(name)) {
-        ensure!(file.is_file(), "{} is missing; {KEEP_TOGETHER}", file.display());
+    require(&folder.join(DRIVER))?;
+    redirect(command, &[&[folder.to_owned()], more_folders].concat())?;
+    audit(command, folder)
+}
+
+/// Puts the tracer's stand-ins in `folder` before the libraries that `command` would get.
+pub fn trace(command: &mut Command, folder: &Path, target: Target) -> Result<()> {
+    let stand_ins = folder.join("trace");
+    require(&stand_ins.join(DRIVER))?;
+    match target {
+        Target::Zluda => redirect(command, &[stand_ins]),
+        Target::Nvidia => {
+            check_listable(&stand_ins)?;
+            command.env("ZLUDA_INTERPOSE", stand_ins);
+            audit(command, folder)
+        }
     }
-    let folders = [&[folder.to_owned()], more_folders].concat();
-    folders.iter().try_for_each(|folder| check_listable(folder))?;
-    let auditor = Some(folder.join(REDIRECT))
-        .filter(|path| path.as_os_str().len() < AUDITOR_NAME_LIMIT)
-        .unwrap_or_else(|| REDIRECT.into());
-    for (variable, first) in
-        [("LD_LIBRARY_PATH", &folders[..]), ("ZLUDA_REDIRECT", &folders), ("LD_AUDIT", &[auditor])]
-    {
-        command.env(variable, prepend(first, env::var_os(variable))?);
-    }
+}
+
+fn require(file: &Path) -> Result<()> {
+    ensure!(file.is_file(), "{} is missing; {KEEP_TOGETHER}", file.display());
     Ok(())
+}
+
+fn redirect(command: &mut Command, folders: &[PathBuf]) -> Result<()> {
+    folders.iter().try_for_each(|folder| check_listable(folder))?;
+    command.env_remove("ZLUDA_INTERPOSE");
+    put_first(command, "LD_LIBRARY_PATH", folders)?;
+    put_first(command, "ZLUDA_REDIRECT", folders)
+}
+
+fn audit(command: &mut Command, folder: &Path) -> Result<()> {
+    let auditor = folder.join(REDIRECT);
+    require(&auditor)?;
+    if auditor.as_os_str().len() < AUDITOR_NAME_LIMIT {
+        return put_first(command, "LD_AUDIT", &[auditor]);
+    }
+    let searched = variable(command, "LD_LIBRARY_PATH").unwrap_or_default();
+    ensure!(
+        env::split_paths(&searched).any(|it| it == folder),
+        "the loader cannot use {}, as its path is too long; move the folder",
+        auditor.display()
+    );
+    put_first(command, "LD_AUDIT", &[REDIRECT.into()])
+}
+
+fn put_first(command: &mut Command, name: &str, first: &[PathBuf]) -> Result<()> {
+    command.env(name, prepend(first, variable(command, name))?);
+    Ok(())
+}
+
+/// The value that `command` will get.
+fn variable(command: &Command, name: &str) -> Option<OsString> {
+    let ours = command.get_envs().find(|(key, _)| *key == name);
+    ours.map_or_else(|| env::var_os(name), |(_, value)| value.map(Into::into))
 }
 
 /// The loader's lists cannot quote their separators or the names that it substitutes.

@@ -4,9 +4,12 @@ mod check;
 mod compile;
 mod doctor;
 mod environment;
+mod report;
 mod run;
 mod simulator;
+mod supervise;
 mod support;
+mod trace;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,6 +31,8 @@ Examples:
   zluda check ./katago                    see whether a program has all that it needs
   zluda run -- ./katago benchmark         run a CUDA program on the Radeon
   zluda run --sim -- ./katago benchmark   run it on a simulated Radeon
+  zluda trace -o t -- ./katago benchmark  record what it calls
+  zluda report t                          see what it lacks
 
 Environment:
   ZLUDA_LOG        what to log on stderr: off, warn (the default), info, debug
@@ -39,6 +44,10 @@ enum Command {
     Run(run::Arguments),
     /// Say whether a program would run, and what it needs that is missing, without running it
     Check(check::Arguments),
+    /// Run a CUDA program, and record its calls and its code
+    Trace(trace::Arguments),
+    /// Sum up a trace: what is missing, what failed, and which kernels do not compile
+    Report(report::Arguments),
     /// Compile PTX or a fatbin to a code object that HIP can load
     Compile(compile::Arguments),
     /// Check that this machine can run CUDA programs, and if not, say how to fix it
@@ -46,6 +55,9 @@ enum Command {
     /// The checks of `doctor` that load ROCm, and so may crash
     #[command(name = doctor::PROBE_COMMAND, hide = true)]
     Probe,
+    /// Writes the trace of the process that starts it
+    #[command(name = zluda_trace::channel::WRITER_COMMAND, hide = true)]
+    TraceWriter,
 }
 
 fn main() -> ExitCode {
@@ -54,6 +66,9 @@ fn main() -> ExitCode {
     let (result, on_error) = match command {
         Command::Run(arguments) => (run::main(arguments), run::OUR_FAILURE),
         Command::Check(arguments) => (check::main(arguments), check::UNREADABLE),
+        Command::Trace(arguments) => (trace::main(arguments), run::OUR_FAILURE),
+        Command::Report(arguments) => (report::main(arguments), 2),
+        Command::TraceWriter => (trace::write(), 1),
         Command::Compile(arguments) => (compile::main(arguments), 1),
         Command::Doctor(arguments) => (doctor::main(arguments), 1),
         Command::Probe => (doctor::probe(), 1),

@@ -34,9 +34,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
-    let (program, rest) = arguments.program.split_first().context("no program was named")?;
-    let mut command = Command::new(program);
-    command.args(rest);
+    let mut command = command(&arguments.program)?;
     let folder = crate::own_folder()?;
     match &arguments.simulator.gpu {
         Some(gpu) => simulator::prepare(&mut command, &folder, gpu)?,
@@ -47,6 +45,15 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         opened.with_context(|| format!("cannot write the statistics to {}", stats.display()))?;
         command.env("ZLUDA_SIM_STATS", path::absolute(stats)?);
     }
+    let error = command.exec();
+    Ok(cannot_start(&command, &error))
+}
+
+/// The command for a program and its arguments.
+pub fn command(words: &[OsString]) -> Result<Command> {
+    let (program, rest) = words.split_first().context("no program was named")?;
+    let mut command = Command::new(program);
+    command.args(rest);
     // SAFETY: `signal` is safe to call at any time, and the disposition is one that we started with.
     unsafe {
         command.pre_exec(|| {
@@ -54,9 +61,14 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
             Ok(())
         })
     };
-    let error = command.exec();
-    crate::report(&anyhow!("cannot run {}: {}", program.display(), explain(program, &error)));
-    Ok(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }.into())
+    Ok(command)
+}
+
+/// Says why the program did not start, and gives the status for that.
+pub fn cannot_start(command: &Command, error: &io::Error) -> ExitCode {
+    let program = command.get_program();
+    crate::report(&anyhow!("cannot run {}: {}", program.display(), explain(program, error)));
+    if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }.into()
 }
 
 fn explain(program: &OsStr, error: &io::Error) -> String {

@@ -6,6 +6,7 @@
 pub mod border;
 pub mod driver;
 pub mod handles;
+pub mod handshake;
 pub mod loader;
 pub mod log;
 pub mod rocm;

@@ -1,4 +1,5 @@
-//! Logging to stderr, filtered by `ZLUDA_LOG`.
+//! Logging to stderr, filtered by `ZLUDA_LOG`. Under the tracer, warnings and errors also go into
+//! the trace, whatever the filter.
 //!
 //! The subscriber is our own because `tracing-subscriber`'s formatter keeps thread-local buffers,
 //! which are gone by the time a program's exit handlers call us.
@@ -22,7 +23,7 @@ pub fn init() {
         let understood = filter.is_some();
         let filter = filter.unwrap_or_else(|| Targets::new().with_default(Level::WARN));
         // This fails only in a Rust program that has chosen its own subscriber, which then stays.
-        let _ = tracing::subscriber::set_global_default(Stderr(filter));
+        let _ = tracing::subscriber::set_global_default(Stderr { filter, tracer: find_tracer() });
         if !understood {
             tracing::warn!("ZLUDA_LOG={setting} is ignored; try `info` or `zluda_dnn=debug`");
         }
@@ -39,15 +40,39 @@ fn parse_filter(setting: &str) -> Option<Targets> {
     Some(filter.with_default(default))
 }
 
-struct Stderr(Targets);
+/// The tracer's function that takes a message as UTF-8.
+type Tracer = unsafe extern "C" fn(text: *const u8, length: usize);
+
+fn find_tracer() -> Option<Tracer> {
+    std::env::var_os("ZLUDA_TRACE_DIR")?;
+    let tracer = crate::loader::already_loaded("libzluda_trace.so")?;
+    // SAFETY: the tracer exports the function with this signature, and is never unloaded.
+    unsafe { tracer.get(b"zluda_trace_message\0") }.ok().map(|function| *function)
+}
+
+struct Stderr {
+    filter: Targets,
+    tracer: Option<Tracer>,
+}
+
+impl Stderr {
+    fn prints(&self, metadata: &Metadata<'_>) -> bool {
+        self.filter.would_enable(metadata.target(), metadata.level())
+    }
+
+    fn tracer_for(&self, metadata: &Metadata<'_>) -> Option<Tracer> {
+        self.tracer.filter(|_| *metadata.level() <= Level::WARN)
+    }
+}
 
 impl Subscriber for Stderr {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event() && self.0.would_enable(metadata.target(), metadata.level())
+        metadata.is_event() && (self.prints(metadata) || self.tracer_for(metadata).is_some())
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
-        self.0.iter().map(|(_, level)| level).chain(self.0.default_level()).max()
+        let levels = self.filter.iter().map(|(_, level)| level).chain(self.filter.default_level());
+        levels.chain(self.tracer.map(|_| LevelFilter::WARN)).max()
     }
 
     fn event(&self, event: &Event<'_>) {
@@ -55,16 +80,22 @@ impl Subscriber for Stderr {
             Level::WARN => "warning".into(),
             level => level.as_str().to_lowercase(),
         };
-        let mut line = format!("zluda: {level}:");
+        let mut message = String::new();
         event.record(&mut |field: &Field, value: &dyn Debug| {
             let _ = match field.name() {
-                "message" => write!(line, " {value:?}"),
-                name => write!(line, " {name}={value:?}"),
+                "message" => write!(message, " {value:?}"),
+                name => write!(message, " {name}={value:?}"),
             };
         });
-        line.push('\n');
-        // One write keeps lines whole among threads; a closed stderr is not ours to complain of.
-        let _ = std::io::stderr().write_all(line.as_bytes());
+        let message = message.trim_start();
+        if let Some(tracer) = self.tracer_for(event.metadata()) {
+            // SAFETY: the text is valid for the call.
+            unsafe { tracer(message.as_ptr(), message.len()) }
+        }
+        if self.prints(event.metadata()) {
+            // One write keeps lines whole among threads; a closed stderr is not ours to complain of.
+            let _ = std::io::stderr().write_all(format!("zluda: {level}: {message}\n").as_bytes());
+        }
     }
 
     fn new_span(&self, _: &Attributes<'_>) -> Id {

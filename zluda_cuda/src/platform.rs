@@ -11,9 +11,3 @@ pub fn in_forked_child(handler: extern "C" fn()) {
     // SAFETY: as in `at_exit`.
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
-
-/// The calling thread, as the CUDA runtime names it in the handshake.
-pub fn thread_number() -> u32 {
-    // SAFETY: the call has no preconditions.
-    unsafe { libc::pthread_self() as u32 }
-}

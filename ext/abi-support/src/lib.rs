@@ -2,8 +2,11 @@
 
 #[cfg(feature = "loader")]
 pub mod loader;
+mod shape;
 
 use core::ffi::CStr;
+
+pub use shape::Shape;
 
 /// The C scalar types. Every bindings module re-exports them, as function tables name them bare.
 pub mod c_types {

@@ -7,9 +7,13 @@
 //! A row of `driver_functions!` ends with `= (symbol, "name", version, per_thread);`: its symbol
 //! without `_ptds` or `_ptsz`; the name and the first CUDA version for which `cuGetProcAddress`
 //! gives it; and whether its stream 0 is the calling thread's own.
+//!
+//! Each module's `SHAPES` describes its types to the tracer.
 
 #![allow(missing_docs, nonstandard_style, unnecessary_transmutes, unsafe_op_in_unsafe_fn)]
 #![allow(clippy::all, clippy::undocumented_unsafe_blocks)]
+
+pub use abi_support::Shape;
 
 #[rustfmt::skip]
 #[path = "generated/cublas.rs"]

@@ -89,7 +89,9 @@ fn driver(headers: &Headers) -> Result<String> {
         omit: &[],
     })?;
     let rows = driver_versions::rows(&mut driver)?;
-    Ok(render::types(&driver, &[]) + &render::table("driver_functions", rows))
+    Ok(render::types(&driver, &[])
+        + &render::shapes(&driver)
+        + &render::table("driver_functions", rows))
 }
 
 /// One release's cuBLAS, cuBLASXt and cuBLASLt. The legacy header cannot be included with the new.
@@ -129,6 +131,7 @@ fn cublas(headers: &Headers) -> Result<String> {
     v13.merge_types(&v11)?;
 
     let mut out = render::types(&v13, &["crate::driver::CUstream_st", "core::ffi::c_void as FILE"]);
+    out += &render::shapes(&v13);
     for (major, release) in [(11, &v11), (12, &v12), (13, &v13)] {
         let (lt, main): (Vec<_>, Vec<_>) =
             release.functions.iter().partition(|f| f.ident.to_string().starts_with("cublasLt"));
@@ -150,5 +153,6 @@ fn cudnn(headers: &Headers, major: u32) -> Result<String> {
     })?;
     let rows = cudnn.functions.iter().map(render::row);
     Ok(render::types(&cudnn, &["crate::driver::{CUgraph_st, CUstream_st}"])
+        + &render::shapes(&cudnn)
         + &render::table(&format!("cudnn{major}_functions"), rows))
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use syn::{FnArg, Item, ReturnType, Signature, Type, parse_quote};
 
-use crate::declarations::{Declarations, text};
+use crate::declarations::{Declarations, item_name, text};
 
 fn pretty(item: Item) -> String {
     prettyplease::unparse(&syn::File { shebang: None, attrs: vec![], items: vec![item] })
@@ -49,6 +49,47 @@ pub fn types(declarations: &Declarations, imports: &[&str]) -> String {
         out += "} }\n";
     }
     out
+}
+
+/// The types as data. Opaque structs, bit fields and reserved fields are left out.
+/// A struct with nothing else in it is mere bytes, as a union is.
+pub fn shapes(declarations: &Declarations) -> String {
+    let [mut aliases, mut structs, mut unions] = [const { String::new() }; 3];
+    for item in &declarations.items {
+        let name = item_name(item);
+        match item {
+            Item::Type(alias) => {
+                let target = type_text(&alias.ty);
+                let target = if target.starts_with("Option") { "*const c_void" } else { &target };
+                aliases += &format!("    {name} = {target:?},\n");
+            }
+            Item::Use(alias) => {
+                let path = text(&alias.tree);
+                let target = path.split_whitespace().rev().nth(2).unwrap_or_default();
+                aliases += &format!("    {name} = {target:?},\n");
+            }
+            Item::Struct(c) if c.generics.params.is_empty() => {
+                let fields: Vec<_> = (c.fields.iter())
+                    .map(|field| (text(&field.ident), type_text(&field.ty)))
+                    .filter(|(name, _)| !name.starts_with("_unused") && !name.contains("bitfield"))
+                    .filter(|(name, _)| !name.starts_with("reserved") && !name.contains("padding_"))
+                    .map(|(name, ty)| format!("{name}: {ty:?}"))
+                    .collect();
+                if !fields.is_empty() {
+                    structs += &format!("    {name} {{ {} }},\n", fields.join(", "));
+                } else if c.fields.iter().any(|field| text(&field.ident) != "_unused") {
+                    unions += &format!("    {name},\n");
+                }
+            }
+            Item::Union(_) => unions += &format!("    {name},\n"),
+            _ => {}
+        }
+    }
+    let enums: String = declarations.enums.iter().map(|it| format!("    {},\n", it.name)).collect();
+    format!(
+        "\nabi_support::shapes! {{ aliases {{\n{aliases}}} enums {{\n{enums}}} \
+         structs {{\n{structs}}} unions {{\n{unions}}} }}\n"
+    )
 }
 
 fn default_for(name: &syn::Ident) -> String {

@@ -9,6 +9,7 @@ mod memory;
 mod unit;
 
 pub use file::{EMPTY_SIZE, LINKED_WRAPPER_SIGNATURE, SIGNATURE, machine_code, size_of_first};
+pub use memory::stored_bytes;
 pub use unit::Unit;
 
 use container::Choice;

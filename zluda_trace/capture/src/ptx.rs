@@ -44,7 +44,7 @@ pub struct Code {
 
 impl Code {
     pub fn parse(text: &str) -> Result<Self> {
-        let interface = ptx_ir::interface(text)?;
+        let interface = ptx_ir::Module::parse(text.into())?.interface().clone();
         let mut code = Self { interface, functions: HashMap::new(), reads: HashMap::new() };
         let (_, mut parser) = Parser::open(text)?;
         while let Some(item) = parser.next_item()? {

@@ -1,0 +1,91 @@
+//! The tracer's stand-in libraries. Each exports what our library of that name does, and so every
+//! row of its API table, as jumps into `libzluda_trace.so`.
+//!
+//! They are assembly because a Rust library cannot choose its symbols' versions or depend on a file
+//! that does not exist. `zluda_trace/interposer/src/stand_in.rs` reads the descriptor.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use object::Object;
+use zluda_tests::llvm_tool;
+
+use crate::process;
+
+pub const INTERPOSER: &str = "libzluda_trace.so";
+
+/// Builds the stand-in for `library` in the folder `scratch`, and gives its path.
+pub fn build(library: &Path, interposer: &Path, scratch: &Path) -> Result<PathBuf> {
+    let soname = library.file_name().unwrap_or_default().to_string_lossy();
+    let bytes = fs::read(library)?;
+    let exports = object::File::parse(&*bytes)?.exports()?;
+    let mut names: Vec<_> = exports.iter().map(|it| String::from_utf8_lossy(it.name())).collect();
+    names.retain(|name| name.starts_with("cu"));
+    names.sort();
+
+    let [source, script, next, output] =
+        ["s", "map", "next", "stand-in"].map(|it| scratch.join(format!("{soname}.{it}")));
+    fs::write(&source, assembly(&soname, &names)?)?;
+    // The driver has no symbol versions; the others have one, named as the library.
+    let version = if soname.starts_with("libcuda.") { "" } else { &soname };
+    fs::write(&script, format!("{version} {{ global: cu*; local: *; }};\n"))?;
+
+    let link = |output: &Path, soname: &str| {
+        let mut clang = Command::new(llvm_tool("clang"));
+        clang.args(["-shared", "-nostdlib", "-fuse-ld=lld", "-o"]).arg(output);
+        clang.arg(format!("-Wl,-soname,{soname}"));
+        clang
+    };
+    // A dependency that `libzluda_redirect.so` can turn into NVIDIA's library. Left alone, it is a
+    // link to the interposer.
+    process::run(
+        link(&next, &format!("$ORIGIN/././next/{soname}")).args(["-xassembler", "/dev/null"]),
+    )?;
+    process::run(
+        link(&output, &soname)
+            .args([
+                "-Wl,-z,nodelete,-z,now,--no-as-needed,--enable-new-dtags,-rpath,$ORIGIN",
+                "-Xlinker",
+            ])
+            .arg(format!("--version-script={}", script.display()))
+            .args([&source, interposer, &next]),
+    )?;
+    Ok(output)
+}
+
+fn assembly(soname: &str, names: &[impl std::fmt::Display]) -> Result<String> {
+    let mut text = format!(
+        r#".intel_syntax noprefix
+.section .note.GNU-stack, "", @progbits
+.section .init_array, "aw"
+.balign 8
+.quad .Lattach
+.data
+.balign 8
+.Ldescriptor: .quad 0, .Lsoname, .Lnames, .Lentries
+.section .rodata
+.Lsoname: .asciz "{soname}"
+.Lnames:
+"#
+    );
+    names.iter().try_for_each(|name| writeln!(text, ".asciz \"{name}\""))?;
+    text += ".byte 0
+.text
+.Lattach:
+lea rdi, [rip + .Ldescriptor]
+jmp [rip + zluda_trace_attach@GOTPCREL]
+.Lenter:
+lea r11, [rip + .Ldescriptor]
+jmp [rip + zluda_trace_enter@GOTPCREL]
+.balign 16
+.Lentries:
+";
+    for (number, name) in names.iter().enumerate() {
+        writeln!(text, ".globl {name}\n.type {name}, @function\n.size {name}, 16")?;
+        writeln!(text, "{name}: mov r10d, {number}\njmp .Lenter\n.balign 16")?;
+    }
+    Ok(text)
+}

@@ -1,0 +1,22 @@
+//! `libzluda_trace.so`, through which the stand-in libraries forward every call.
+//!
+//! A stand-in has the name, symbols and symbol versions of a CUDA library. Each of its functions is
+//! a jump to [`trampoline`] with its own number; `xtask/src/stand_in.rs` writes them. All logic is
+//! here, once for the process, so that calls nest across libraries.
+//!
+//! The program must not notice. So arguments and results pass through untouched, memory is read only
+//! where it is known to be readable, no lock is held across a forwarded call, and a failure of our
+//! own only ends the recording.
+
+mod call;
+mod callers;
+mod code;
+mod look_up;
+mod memory;
+mod real;
+mod session;
+mod site;
+mod stand_in;
+mod tables;
+mod thread;
+mod trampoline;
