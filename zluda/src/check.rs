@@ -60,7 +60,7 @@ pub fn main(Arguments { path, json, deep }: Arguments) -> Result<ExitCode> {
     let report = report?;
 
     for unreadable in &report.unreadable {
-        eprintln!("zluda: error: {}", text::printable(&unreadable.to_string()));
+        eprintln!("zluda: error: {}", zluda_trace::printable(&unreadable.to_string()));
     }
     let output = if json { text::json(&report)? } else { text::for_people(&report) };
     match io::stdout().write_all(output.as_bytes()) {

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::io::Write;
 
-/// Control characters, line separators, and the marks that reorder text.
+/// Control characters, line separators, and the marks that hide or reorder text.
 fn is_active(c: char) -> bool {
     c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
 }
 
 /// `text` with every active character written as `\uXXXX`. JSON on one line stays the same JSON.

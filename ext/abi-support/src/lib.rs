@@ -27,6 +27,9 @@ macro_rules! c_enum {
         impl $name {
             $(pub const $constant: Self = Self($value);)*
 
+            /// Each value and its C name.
+            pub const NAMED: &[(i64, &str)] = &[$(($value, stringify!($constant))),*];
+
             /// The C name of this value; the first declared, if it has several.
             #[inline]
             pub fn name(self) -> Option<&'static ::core::ffi::CStr> {

@@ -1,13 +1,11 @@
 //! An API's types as data, for code that prints values it was not written for.
 
-use core::ffi::CStr;
-
 /// What a type's name stands for. Other types are given as Rust text, such as `*mut CUstream`.
 pub enum Shape {
     /// Another type.
     Alias(&'static str),
-    /// An enum's size, and the name of a value.
-    Enum(usize, fn(i64) -> Option<&'static CStr>),
+    /// An enum's size, and its values with their names.
+    Enum(usize, &'static [(i64, &'static str)]),
     /// A struct's size, and the name, offset and type of each field.
     Struct(usize, &'static [(&'static str, usize, &'static str)]),
     /// A union's size.
@@ -25,7 +23,7 @@ macro_rules! shapes {
             $((stringify!($alias), $crate::Shape::Alias($target)),)*
             $((
                 stringify!($enum),
-                $crate::Shape::Enum(size_of::<$enum>(), |value| $enum(value as _).name()),
+                $crate::Shape::Enum(size_of::<$enum>(), $enum::NAMED),
             ),)*
             $((
                 stringify!($struct),

@@ -85,6 +85,6 @@ fn names_stay_text() {
     site.gcc(&format!("lib{hostile}.so"), "", "");
     site.caller("in/program", &[], &format!("lib{hostile}.so"));
     let answer =
-        check(site.path("in")).says("not examined: lib\\u{1b}]0;x").says("cannot read \\u{1b}");
+        check(site.path("in")).says("not examined: lib\\u001b]0;x").says("cannot read \\u001b");
     assert_eq!(answer.json["images"][0]["file"], format!("{hostile}\n.ptx"));
 }

@@ -8,6 +8,14 @@ use zluda_tests::{Build, Cuda, Run, Stats, dist, launched, workspace};
 
 use crate::{Trace, call, column, files_in};
 
+/// What `trace/missing.cu` calls and we lack.
+pub const MISSING: [&str; 4] = [
+    "cublasXtCreate",
+    "cublasLtLoggerSetMask",
+    "cuImportExternalSemaphore",
+    "cudnnCreateCTCLossDescriptor",
+];
+
 /// The simulator counts the kernels that ran.
 #[test]
 fn every_runtime_works_traced_and_no_launch_is_missed() {
@@ -61,15 +69,7 @@ fn exactly_the_missing_functions_are_listed() {
         column(missing, "library"),
         ["libcublas.so.13", "libcublasLt.so.13", "libcuda.so.1", "libcudnn.so.9"]
     );
-    assert_eq!(
-        column(missing, "function"),
-        [
-            "cublasXtCreate",
-            "cublasLtLoggerSetMask",
-            "cuImportExternalSemaphore",
-            "cudnnCreateCTCLossDescriptor"
-        ]
-    );
+    assert_eq!(column(missing, "function"), MISSING);
     assert_eq!(column(missing, "calls"), [2, 1, 3, 1]);
     let caller = missing[2]["first_caller"].as_str().unwrap();
     assert!(

@@ -40,6 +40,16 @@ fn version_1_opens_whole() {
     assert_eq!(column(&summary["kernels"], "line"), [11]);
 }
 
+/// `trace/missing.cu` on an H100 with cuBLAS 13 and cuDNN 9, less its look-ups, attribute queries
+/// and NVIDIA's modules. The libraries there make many calls of their own that our driver lacks.
+#[test]
+fn a_trace_from_nvidia_hardware_tells_what_the_program_would_need() {
+    let printed = report(&workspace().join("tests/trace/h100")).arg("--json").run().clean();
+    let summary: Value = serde_json::from_str(&printed).unwrap();
+    assert_eq!(column(&summary["missing"], "function"), crate::programs::MISSING);
+    assert_eq!([&summary["failed"], &summary["kernels"]], [&json!([]); 2]);
+}
+
 #[test]
 fn a_trace_that_went_through_an_editor_reads_the_same() {
     let edited = format!("\u{feff}{}\r\n", fixture_text().replace('\n', "\r\n"));

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{Display, Write};
 
 use serde::Serialize;
+use zluda_trace::printable;
 
 use super::report::{self, Failure, Image, ImageStatus, Library, Report, Role, Verdict};
 use crate::support::Status;
@@ -28,18 +29,6 @@ pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
-/// Whether a terminal would act on `c`, or hide or reorder text for it.
-fn is_active(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}')
-}
-
-pub fn printable(text: &str) -> String {
-    let escape =
-        |c: char| if is_active(c) { c.escape_default().collect() } else { String::from(c) };
-    text.chars().map(escape).collect()
-}
-
 pub fn json(report: &Report) -> serde_json::Result<String> {
     #[derive(Serialize)]
     struct Json<'a> {
@@ -61,16 +50,7 @@ pub fn json(report: &Report) -> serde_json::Result<String> {
         next_step: report.next_step(),
         report,
     })?;
-    // JSON itself asks only for those below the space to be escaped.
-    let mut escaped = String::with_capacity(json.len());
-    for c in json.chars().chain(['\n']) {
-        if c > ' ' && is_active(c) {
-            let _ = write!(escaped, "\\u{:04x}", u32::from(c));
-        } else {
-            escaped.push(c);
-        }
-    }
-    Ok(escaped)
+    Ok(json.lines().map(|line| printable(line) + "\n").collect())
 }
 
 /// Empty if nothing at all could be read.

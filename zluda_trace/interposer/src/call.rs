@@ -34,7 +34,7 @@ impl Duty {
 }
 
 /// Our own code. A panic in it has been printed, and costs the program nothing.
-#[inline]
+#[inline(always)]
 fn guarded<R>(body: impl FnOnce() -> R) -> Option<R> {
     catch_unwind(AssertUnwindSafe(body)).ok()
 }
@@ -141,28 +141,31 @@ fn enter(session: &Session, site: &'static Site, frame: &Frame, thread: &Thread)
         callers::stack(session, thread, caller)
     });
 
-    let mut record = thread.record(Kind::Enter);
-    record.word(number(site)).word(caller as u64).bytes(stack.as_deref());
-    for &place in &plan.signature.words {
-        record.word(frame.word(place));
-    }
-    pointees(&mut record, &plan.signature, frame, Memory(thread), false);
-    session.send(&mut record);
+    session.send(thread.head(Kind::Enter), |record| {
+        record.word(number(site)).word(caller as u64).bytes(stack.as_deref());
+        for &place in &plan.signature.words {
+            record.word(frame.word(place));
+        }
+        pointees(record, &plan.signature, frame, Memory(thread), false);
+        record
+    });
 }
 
 #[inline]
 fn leave(session: &Session, site: &Site, frame: &Frame, thread: &Thread) {
     let (signature, memory) = (&site.plan().signature, Memory(thread));
-    let mut record = thread.record(Kind::Leave);
-    let [low, high] =
-        if signature.result.is_floating() { frame.vector_result } else { frame.integer_result };
-    let text =
-        if matches!(signature.result, Type::Text) { memory.text(low as usize) } else { None };
-    record.word(low).word(high).bytes(text);
-    if !signature.failed(low) {
-        pointees(&mut record, signature, frame, memory, true);
-    }
-    session.send(&mut record);
+    let ([low, high], text) = match signature.result {
+        Type::Float(_) | Type::Struct(..) => (frame.vector_result, None),
+        Type::Text => (frame.integer_result, memory.text(frame.integer_result[0] as usize)),
+        _ => (frame.integer_result, None),
+    };
+    session.send(thread.head(Kind::Leave), |record| {
+        record.word(low).word(high).bytes(text);
+        if !signature.failed(low) {
+            pointees(record, signature, frame, memory, true);
+        }
+        record
+    });
 }
 
 #[inline]
@@ -194,10 +197,10 @@ fn announce(session: &Session, site: &Site, thread: &Thread) {
     if !provider.announced.is_set(session.pid) {
         provider.announced.set(session.pid);
         let (target, path) = (real::target().name().as_bytes(), provider.path.as_bytes());
-        session.send(thread.record(Kind::Library).bytes(soname).bytes(target).bytes(path));
+        session.send(thread.head(Kind::Library), |it| it.bytes(soname).bytes(target).bytes(path));
     }
-    session.send(
-        thread.record(Kind::Function).word(number(site)).bytes(soname).bytes(site.name.as_bytes()),
-    );
+    session.send(thread.head(Kind::Function), |it| {
+        it.word(number(site)).bytes(soname).bytes(site.name.as_bytes())
+    });
     site.announced.set(session.pid);
 }

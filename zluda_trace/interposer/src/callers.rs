@@ -53,7 +53,9 @@ fn announce_anew(session: &Session, thread: &Thread, address: usize) {
         if path.is_empty() {
             path = std::env::current_exe().unwrap_or_default().into_os_string().into_vec();
         }
-        session.send(thread.record(Kind::Object).word(base).word(start).word(end).bytes(&path[..]));
+        session.send(thread.head(Kind::Object), |it| {
+            it.word(base).word(start).word(end).bytes(&path[..])
+        });
     }
     session.known_code.add(address);
 }

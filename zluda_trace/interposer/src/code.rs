@@ -56,6 +56,8 @@ pub enum Step {
     Alias,
     /// `(out, kernel)`
     OwnerOf,
+    /// The kernel is the argument of that number. It may have come from a private table.
+    Launch(usize),
 }
 
 impl Step {
@@ -76,6 +78,9 @@ impl Step {
             }
             "cuKernelGetFunction" | "cuLibraryGetModule" => Self::Alias,
             "cuFuncGetModule" | "cuKernelGetLibrary" => Self::OwnerOf,
+            "cuLaunchKernel" | "cuLaunchKernel_ptsz" => Self::Launch(0),
+            "cuLaunchCooperativeKernel" | "cuLaunchCooperativeKernel_ptsz" => Self::Launch(0),
+            "cuLaunchKernelEx" | "cuLaunchKernelEx_ptsz" => Self::Launch(1),
             _ => return None,
         })
     }
@@ -84,7 +89,7 @@ impl Step {
     pub fn before(self, session: &Session, frame: &Frame, memory: Memory) -> Option<Image> {
         let save = |pieces: &[&[u8]]| {
             let number = session.code.images.fetch_add(1, Relaxed) + 1;
-            session.send_with(memory.0.record(Kind::Image).word(number), pieces);
+            session.send_with(memory.0.head(Kind::Image), |it| it.word(number), pieces);
             Some(Image {
                 number,
                 bytes: session.recorder.is_some().then(|| pieces.concat().into()),
@@ -122,14 +127,9 @@ impl Step {
         let known = |handle| session.code.handles().get(&handle).cloned().unwrap_or_default();
         let note = |handle: usize, known: Known| {
             let name = known.kernel.as_ref().map(|it| it.name.as_bytes());
-            session.send(
-                memory
-                    .0
-                    .record(Kind::Handle)
-                    .word(handle as u64)
-                    .word(known.image.number)
-                    .bytes(name),
-            );
+            session.send(memory.0.head(Kind::Handle), |it| {
+                it.word(handle as u64).word(known.image.number).bytes(name)
+            });
             session.code.handles().insert(handle, known);
         };
         let note_kernel = |handle, owner: fn(usize) -> Owner, owner_handle, name| {
@@ -148,7 +148,7 @@ impl Step {
             Self::OwnerOf => note(out(0)?, Known { kernel: None, ..known(frame.argument(1)) }),
             Self::Find(owner) => note_kernel(out(0)?, owner, frame.argument(1), frame.argument(2))?,
             Self::List(owner, count_function, name_function) => {
-                let (mut count, mut name) = (0_u32, 0_usize);
+                let mut count = 0_u32;
                 // SAFETY: the function writes a count, for a handle that the driver has just accepted.
                 unsafe {
                     ask_driver(
@@ -158,11 +158,16 @@ impl Step {
                 };
                 for index in 0..count.min(frame.argument(1) as u32) {
                     let handle = out(index as usize)?;
-                    // SAFETY: the function writes a pointer, for a handle that the driver has just given.
-                    if unsafe {
-                        ask_driver(name_function, [(&raw mut name).expose_provenance(), handle, 0])
-                    } {
-                        note_kernel(handle, owner, frame.argument(2), name);
+                    note_kernel(handle, owner, frame.argument(2), name_of(name_function, handle)?);
+                }
+            }
+            Self::Launch(argument) => {
+                let handle = frame.argument(argument);
+                if !session.code.handles().contains_key(&handle) {
+                    let name = name_of("cuFuncGetName", handle)
+                        .or_else(|| name_of("cuKernelGetName", handle));
+                    if name.and_then(|name| note_kernel(handle, Owner::Module, 0, name)).is_none() {
+                        note(handle, Known::default());
                     }
                 }
             }
@@ -170,6 +175,14 @@ impl Step {
         }
         Some(())
     }
+}
+
+/// The address of a kernel's name.
+fn name_of(function: &str, handle: usize) -> Option<usize> {
+    let mut name = 0_usize;
+    // SAFETY: the function writes a pointer, for a handle that the driver has just given or taken.
+    unsafe { ask_driver(function, [(&raw mut name).expose_provenance(), handle, 0]) }
+        .then_some(name)
 }
 
 impl Code {

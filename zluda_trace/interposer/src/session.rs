@@ -11,7 +11,7 @@ use std::{env, io, ptr, slice};
 
 use zluda_capture::Recorder;
 use zluda_trace::FOLDER_VARIABLE;
-use zluda_trace::channel::{Builder, Kind, Sender, WRITER_COMMAND};
+use zluda_trace::channel::{Builder, Head, Kind, Sender, WRITER_COMMAND};
 
 use crate::code::Code;
 use crate::memory::Pages;
@@ -19,7 +19,7 @@ use crate::thread::{self, Scoped};
 
 pub struct Session {
     pub pid: u32,
-    sender: Mutex<Sender>,
+    channel: Mutex<(Builder, Sender)>,
     is_stopped: AtomicBool,
     /// Where the writer knows whose code there is.
     pub known_code: Pages,
@@ -74,7 +74,7 @@ impl Session {
             .ok()??;
         Some(Self {
             pid: std::process::id(),
-            sender: Mutex::new(sender),
+            channel: Mutex::new((Builder::default(), sender)),
             is_stopped: AtomicBool::new(false),
             known_code: Pages::new(),
             code: Code::default(),
@@ -82,22 +82,36 @@ impl Session {
         })
     }
 
+    /// Sends the record that `fill` writes. It runs under the lock.
     #[inline]
-    pub fn send(&self, record: &mut Builder) {
-        self.send_with(record, &[]);
+    pub fn send(&self, head: Head, fill: impl FnOnce(&mut Builder) -> &mut Builder) {
+        self.send_with(head, fill, &[]);
     }
 
     /// Sends a record that ends with the pieces of `rest`.
     #[inline]
-    pub fn send_with(&self, record: &mut Builder, rest: &[&[u8]]) {
-        let Some(record) = record.finish(rest.iter().map(|it| it.len()).sum()) else { return };
-        let mut sender = self.sender.lock().unwrap_or_else(PoisonError::into_inner);
+    pub fn send_with(
+        &self,
+        head: Head,
+        fill: impl FnOnce(&mut Builder) -> &mut Builder,
+        rest: &[&[u8]],
+    ) {
+        let (builder, sender) = &mut *self.channel.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(record) = fill(builder.begin(head)).finish(rest.iter().map(|it| it.len()).sum())
+        else {
+            return;
+        };
         let is_sent = sender.send(record) && rest.iter().all(|piece| sender.send(piece));
         // Whoever waits for this process may read the files, or stop the writer, as soon as it ends.
         if !is_sent || (IS_EXITING.load(Relaxed) && !sender.flush()) {
-            if !self.is_stopped.swap(true, Relaxed) && !sender.was_closed() {
-                tracing::warn!("the trace ends here, as its writer has died");
-            }
+            self.stop(sender);
+        }
+    }
+
+    #[cold]
+    fn stop(&self, sender: &Sender) {
+        if !self.is_stopped.swap(true, Relaxed) && !sender.was_closed() {
+            tracing::warn!("the trace ends here, as its writer has died");
         }
     }
 }
@@ -145,7 +159,7 @@ fn if_started(body: impl FnOnce(&Session, &thread::Thread)) {
 unsafe extern "C" fn zluda_trace_message(text: *const u8, length: usize) {
     // SAFETY: by this function's contract.
     let text = unsafe { slice::from_raw_parts(text, length) };
-    if_started(|session, thread| session.send(thread.record(Kind::Message).bytes(text)));
+    if_started(|session, thread| session.send(thread.head(Kind::Message), |it| it.bytes(text)));
 }
 
 #[used]
@@ -153,7 +167,7 @@ unsafe extern "C" fn zluda_trace_message(text: *const u8, length: usize) {
 static AT_EXIT: extern "C" fn() = {
     extern "C" fn at_exit() {
         IS_EXITING.store(true, Relaxed);
-        if_started(|session, thread| session.send(&mut thread.record(Kind::Exit)));
+        if_started(|session, thread| session.send(thread.head(Kind::Exit), |it| it));
     }
     at_exit
 };

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use zluda_trace::channel::{Builder, Head, Kind};
+use zluda_trace::channel::{Head, Kind};
 use zluda_trace::process;
 
 pub struct Thread {
@@ -29,19 +29,14 @@ pub fn with<R>(body: impl FnOnce(&Thread) -> R) -> R {
 }
 
 impl Thread {
-    /// A record of something that happens now, in this thread.
+    /// The head of a record of something that happens now, in this thread.
     #[inline]
-    pub fn record(&self, kind: Kind) -> Builder {
+    pub fn head(&self, kind: Kind) -> Head {
         if self.id.get() == 0 {
             // SAFETY: the call has no preconditions.
             self.id.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
         }
-        Builder::new(Head {
-            kind,
-            depth: self.depth.get(),
-            thread: self.id.get(),
-            time: process::now(),
-        })
+        Head { kind, depth: self.depth.get(), thread: self.id.get(), time: process::now() }
     }
 
     pub fn has_forked(&self) {

@@ -47,6 +47,10 @@ pub fn table_name(key: [u8; 16]) -> String {
 /// does not have that table at all. NVIDIA's code asks before it uses a table, and can often do without.
 pub(crate) fn is_implemented(function: &str) -> Option<bool> {
     let table = function.split('[').next()?;
+    // The other hooks are called only under a profiler, which needs tables that we refuse.
+    if table == "HOOKS" {
+        return Some(true);
+    }
     (table != "LOG" && NAMES.iter().any(|(_, name)| *name == table))
         .then(|| ROWS.iter().any(|row| row.split('|').next() == Some(function)))
 }

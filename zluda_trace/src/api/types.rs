@@ -1,7 +1,5 @@
 //! C types, as far as printing a value needs them.
 
-use std::ffi::CStr;
-
 use cuda_abi::Shape;
 
 pub(super) type Shapes = &'static [(&'static str, Shape)];
@@ -21,8 +19,8 @@ pub enum Type {
     Address(usize),
     /// A pointer to text, which is recorded in its place where a function gives one.
     Text,
-    /// An enum, and the name of a value.
-    Enum(usize, fn(i64) -> Option<&'static CStr>),
+    /// An enum, and its values with their names.
+    Enum(usize, &'static [(i64, &'static str)]),
     /// An array and its length.
     Array(Box<Type>, usize),
     /// A struct, and the name, offset and type of each field.
@@ -66,7 +64,7 @@ impl Type {
     fn named(text: &str, shapes: Shapes) -> Option<Self> {
         Some(match shapes.iter().find(|(name, _)| *name == text)?.1 {
             Shape::Alias(target) => Self::parse(target, shapes),
-            Shape::Enum(size, name) => Self::Enum(size, name),
+            Shape::Enum(size, names) => Self::Enum(size, names),
             Shape::Union(size) => Self::Bytes(size),
             // Storage that the caller provides and the library alone understands.
             Shape::Struct(..) if text.ends_with("Opaque_t") => Self::Opaque,
@@ -80,6 +78,7 @@ impl Type {
     }
 
     /// Its size in bytes.
+    #[inline]
     pub fn size(&self) -> usize {
         match *self {
             Self::Signed(size)

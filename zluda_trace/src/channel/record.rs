@@ -1,8 +1,5 @@
 //! A record: a head, then words and byte strings in an order that its kind fixes.
 
-use smallvec::SmallVec;
-
-const HEAD_SIZE: usize = 20;
 const ABSENT: u32 = u32::MAX;
 
 /// What a record says. Each lists its fields.
@@ -48,19 +45,21 @@ pub struct Head {
     pub time: u64,
 }
 
-/// A record in the making.
-pub struct Builder(SmallVec<[u8; 512]>);
+/// A record in the making. One builder serves for many, so that none allocates.
+#[derive(Default)]
+pub struct Builder(Vec<u8>);
 
 impl Builder {
-    /// A record with no fields yet.
+    /// Begins a new record.
     #[inline]
-    pub fn new(head: Head) -> Self {
-        let mut bytes = [0; HEAD_SIZE];
-        bytes[4..6].copy_from_slice(&(head.kind as u16).to_ne_bytes());
-        bytes[6..8].copy_from_slice(&head.depth.to_ne_bytes());
-        bytes[8..12].copy_from_slice(&head.thread.to_ne_bytes());
-        bytes[12..].copy_from_slice(&head.time.to_ne_bytes());
-        Self(SmallVec::from_slice(&bytes))
+    pub fn begin(&mut self, head: Head) -> &mut Self {
+        self.0.clear();
+        // The size comes later.
+        self.0.extend_from_slice(&[0; 4]);
+        self.0.extend_from_slice(&(head.kind as u16).to_ne_bytes());
+        self.0.extend_from_slice(&head.depth.to_ne_bytes());
+        self.0.extend_from_slice(&head.thread.to_ne_bytes());
+        self.word(head.time)
     }
 
     /// Adds a word.
@@ -73,9 +72,13 @@ impl Builder {
     /// Adds a byte string, or the fact that there is none.
     #[inline]
     pub fn bytes<'a>(&mut self, bytes: impl Into<Option<&'a [u8]>>) -> &mut Self {
-        let bytes = bytes.into();
-        self.0.extend_from_slice(&bytes.map_or(ABSENT, |it| it.len() as u32).to_ne_bytes());
-        self.0.extend_from_slice(bytes.unwrap_or_default());
+        match bytes.into() {
+            None => self.0.extend_from_slice(&ABSENT.to_ne_bytes()),
+            Some(bytes) => {
+                self.0.extend_from_slice(&(bytes.len() as u32).to_ne_bytes());
+                self.0.extend_from_slice(bytes);
+            }
+        }
         self
     }
 
@@ -109,6 +112,7 @@ impl<'a> Record<'a> {
     }
 
     /// The next `length` bytes, or as many as are left.
+    #[inline]
     pub fn raw(&mut self, length: usize) -> &'a [u8] {
         let (bytes, rest) = self.0.split_at(length.min(self.0.len()));
         self.0 = rest;
@@ -120,11 +124,13 @@ impl<'a> Record<'a> {
     }
 
     /// The next word.
+    #[inline]
     pub fn word(&mut self) -> u64 {
         u64::from_ne_bytes(self.array())
     }
 
     /// The next byte string.
+    #[inline]
     pub fn bytes(&mut self) -> Option<&'a [u8]> {
         let length = u32::from_ne_bytes(self.raw(4).try_into().ok()?);
         (length != ABSENT).then(|| self.raw(length as usize))

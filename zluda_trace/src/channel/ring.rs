@@ -1,6 +1,7 @@
 //! A pipe in shared memory. Sending needs no system call and no descriptor, which the program
 //! might close, and what was sent stays readable when the sender dies.
 
+use std::arch::x86_64::{_MM_HINT_ET0, _mm_prefetch};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -90,6 +91,11 @@ impl Sender {
             self.room -= now.len();
             self.sent += now.len() as u64;
             self.ring.header.sent.0.store(self.sent, Release);
+            // The receiver's processor has the lines ahead, and the sender's next lock would wait for them.
+            // SAFETY: a prefetch only hints.
+            unsafe {
+                _mm_prefetch::<_MM_HINT_ET0>(self.ring.data.wrapping_add(self.offset + 512).cast())
+            };
             bytes = later;
         }
         true
@@ -154,7 +160,7 @@ impl Receiver {
         self.ring.header.receiver.store(pid, Relaxed);
     }
 
-    /// Appends some of what has been sent. False if there was nothing.
+    /// Appends some of what has been sent. False if that was all.
     pub fn receive(&mut self, buffer: &mut Vec<u8>) -> bool {
         let Ring { header, data, capacity } = self.ring;
         let offset = (self.received % capacity as u64) as usize;
@@ -164,7 +170,7 @@ impl Receiver {
         buffer.extend(unsafe { std::slice::from_raw_parts(data.add(offset), length) });
         self.received += length as u64;
         header.received.0.store(self.received, Release);
-        length > 0
+        waiting > length as u64
     }
 
     /// Notes that all that was received is in the files.

@@ -1,9 +1,15 @@
 //! Who made a call, in words.
 
+use cpp_demangle::DemangleOptions;
+
 use crate::read::Event;
 
 /// A C++ name as its source has it. Any other stays as it is.
 pub fn demangled(name: &str) -> String {
+    demangle(name, DemangleOptions::new().no_return_type())
+}
+
+fn demangle(name: &str, options: DemangleOptions) -> String {
     /// Substitutions let a short name stand for an endless one.
     struct Bounded(String);
     impl std::fmt::Write for Bounded {
@@ -12,14 +18,14 @@ pub fn demangled(name: &str) -> String {
             if self.0.len() > 16 << 10 { Err(std::fmt::Error) } else { Ok(()) }
         }
     }
-    let demangle = || {
+    let attempt = || {
         let symbol = cpp_demangle::BorrowedSymbol::new(name.as_bytes())
             .ok()
             .filter(|_| name.starts_with("_Z"))?;
         let mut out = Bounded(String::new());
-        symbol.structured_demangle(&mut out, &Default::default()).ok().map(|()| out.0)
+        symbol.structured_demangle(&mut out, &options).ok().map(|()| out.0)
     };
-    demangle().unwrap_or_else(|| name.to_owned())
+    attempt().unwrap_or_else(|| name.to_owned())
 }
 
 /// The program's own place of a call. Where that called the CUDA runtime, its function is named too.
@@ -34,7 +40,11 @@ pub fn caller_of(call: &Event) -> String {
     let outside = call.stack.iter().skip(through.map_or(0, |index| index + 1));
     let mut caller = match outside.into_iter().find(|frame| !frame.at.starts_with("libcudart")) {
         Some(frame) => match &frame.symbol {
-            Some(symbol) => format!("{} ({})", demangled(symbol), frame.at),
+            Some(symbol) => format!(
+                "{} ({})",
+                demangle(symbol, DemangleOptions::new().no_return_type().no_params()),
+                frame.at
+            ),
             None => frame.at.clone(),
         },
         None => call.caller.to_string(),
@@ -45,12 +55,11 @@ pub fn caller_of(call: &Event) -> String {
     caller
 }
 
-/// Whether a call comes from within a library that we replace, and so would not be made on ours.
+/// Whether a call comes from within a library that we replace, or from NVIDIA's profiler, and so
+/// would not be made on ours.
 pub fn is_internal(call: &Event) -> bool {
     let from = |file: &str| {
-        file.starts_with("libcublas")
-            || file.starts_with("libcudnn")
-            || file.starts_with("libcuda.")
+        ["libcublas", "libcudnn", "libcuda.", "libcupti"].iter().any(|it| file.starts_with(it))
     };
     call.depth > 0 || from(&call.caller)
 }

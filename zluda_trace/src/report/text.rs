@@ -1,8 +1,9 @@
 //! The report for people.
 
+use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
-use super::{Ending, Report, demangled};
+use super::{Ending, Kernel, Report, demangled};
 use crate::printable;
 
 /// How many kernels are listed, and how much of a name. The JSON has all.
@@ -117,12 +118,24 @@ impl Report {
             line!(f);
             line!(f, "Kernels that do not compile");
         }
-        for it in self.kernels.iter().take(KERNEL_LIMIT) {
+        // Kernels that fail for one cause are listed as one.
+        let (mut causes, mut places) = (Vec::<(&Kernel, usize, u64)>::new(), HashMap::new());
+        for it in &self.kernels {
+            let place = *places.entry((&it.module, it.line, &it.message)).or_insert(causes.len());
+            match causes.get_mut(place) {
+                Some((_, others, launches)) => {
+                    (*others, *launches) = (*others + 1, *launches + it.launches)
+                }
+                None => causes.push((it, 0, it.launches)),
+            }
+        }
+        for &(it, others, launches) in causes.iter().take(KERNEL_LIMIT) {
             let name = it
                 .kernel
                 .as_ref()
                 .map_or("the whole module".into(), |name| short(&demangled(name)));
-            line!(f, "  {name} ({})", counted(it.launches, "launch", "launches"));
+            let others = if others > 0 { format!(", and {others} more") } else { String::new() };
+            line!(f, "  {name}{others} ({})", counted(launches, "launch", "launches"));
             match it.line {
                 Some(number) => line!(f, "    modules/{}.ptx:{number}: {}", it.module, it.message),
                 None => line!(f, "    modules/{}.image: {}", it.module, it.message),
@@ -131,8 +144,8 @@ impl Report {
                 line!(f, "      {instruction}");
             }
         }
-        if self.kernels.len() > KERNEL_LIMIT {
-            line!(f, "  and {} more, which --json lists", self.kernels.len() - KERNEL_LIMIT);
+        if causes.len() > KERNEL_LIMIT {
+            line!(f, "  and more, which --json lists");
         }
         Ok(())
     }

@@ -81,7 +81,13 @@ impl Calls {
             }
             Kind::Handle => {
                 let (handle, module) = (record.word(), self.images.get(&record.word()).cloned());
-                self.handles.insert(handle, Code::new(module, record.bytes()));
+                let code = Code::new(module, record.bytes());
+                if let Some(call) =
+                    self.innermost(head.thread).filter(|it| it.handle == Some(handle))
+                {
+                    call.code = code.clone();
+                }
+                self.handles.insert(handle, code);
             }
             Kind::Message => match self.innermost(head.thread) {
                 Some(call) => call.messages.push(record.text()),
@@ -145,6 +151,7 @@ impl Calls {
             caller,
             frames,
             arguments,
+            handle,
             code,
             messages: Vec::new(),
             is_opened: false,

@@ -63,6 +63,8 @@ pub struct Call {
     pub frames: Vec<(String, Option<String>)>,
     /// The words and inputs of its record.
     pub arguments: Vec<u8>,
+    /// The kernel or module among its arguments, and what that stands for.
+    pub handle: Option<u64>,
     pub code: Code,
     pub messages: Vec<String>,
     /// Whether the log has its first half already.

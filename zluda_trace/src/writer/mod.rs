@@ -24,7 +24,7 @@ use crate::process;
 
 /// How often the writer looks for calls that take long.
 const TICK_NS: u64 = 250_000_000;
-const SHORTEST_NAP: Duration = Duration::from_micros(200);
+const SHORTEST_NAP: Duration = Duration::from_micros(500);
 const LONGEST_NAP: Duration = Duration::from_millis(8);
 
 /// Writes the trace of the parent process into `folder`. The process that the parent waits for
@@ -91,7 +91,11 @@ fn write(
     let mut stream = Vec::new();
     let (mut nap, mut next_tick, mut running) = (SHORTEST_NAP, 0, true);
     loop {
+        let known = stream.len();
         let busy = ring.receive(&mut stream);
+        if stream.len() > known {
+            nap = SHORTEST_NAP;
+        }
         let mut rest = &stream[..];
         while let Some((head, record)) = Record::take(&mut rest) {
             calls.add(head, record)?;
@@ -104,11 +108,11 @@ fn write(
         }
         files.append(&mut calls.lines)?;
         ring.stored();
-        if busy {
-            nap = SHORTEST_NAP;
-        } else if !running {
-            break;
-        } else {
+        if !busy {
+            if !running {
+                break;
+            }
+            // Even with more to come: following closely would take each cache line from the program.
             thread::sleep(nap);
             running = nap < LONGEST_NAP || process::is_running(program);
             nap = (nap * 2).min(LONGEST_NAP);

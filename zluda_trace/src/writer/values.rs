@@ -65,10 +65,11 @@ impl<const JSON: bool> Out<'_, JSON> {
             Type::Float(_) => self.float(f64::from_bits(unsigned(bytes))),
             Type::Char => self.string(bytes),
             Type::Address(_) | Type::Text => self.address(unsigned(bytes)),
-            Type::Enum(_, name) => {
-                match name(unsigned(bytes) as i64).or_else(|| name(signed(bytes))) {
-                    Some(name) => self.symbol(name.to_bytes()),
-                    None => self.number(signed(bytes)),
+            Type::Enum(_, names) => {
+                let (value, bits) = (signed(bytes), unsigned(bytes) as i64);
+                match names.iter().find(|it| it.0 == value || it.0 == bits) {
+                    Some((_, name)) => self.symbol(name.as_bytes()),
+                    None => self.number(value),
                 }
             }
             Type::Array(element, _) if matches!(**element, Type::Char) => self.characters(bytes),
