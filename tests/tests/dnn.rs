@@ -66,7 +66,7 @@ fn threads_convolve_at_once() {
 #[test]
 #[ignore = "slow"]
 fn large_convolutions_run_in_tiles() {
-    let kernels = dispatches(&mut convolution(8, &["large"]));
+    let kernels = dispatches(convolution(8, &["large"]).env("MIOPEN_DEBUG_CONV_WINOGRAD", "0"));
     assert_eq!(kernels.iter().filter(|it| it.kernel.starts_with("zluda_gather")).count(), 4);
 }
 

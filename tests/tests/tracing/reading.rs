@@ -64,6 +64,8 @@ fn what_is_left_of_a_damaged_trace_is_reported() {
         cut.stderr.contains("one.jsonl is cut short in line") && cut.stdout.contains("5 calls"),
         "{cut:?}"
     );
+    let edited = report_on(text.replacen(r#""event":"call""#, r#""event":"Call""#, 1)).success();
+    assert!(edited.stderr.contains("has 5 of its 6 calls"), "{edited:?}");
     let damaged = report_on(text.replacen(r#""id":1,"#, "\0\0\0", 1)).success();
     assert!(
         damaged.stderr.contains("is damaged in line 3") && damaged.stdout.contains("frobnicate"),

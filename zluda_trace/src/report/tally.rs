@@ -50,9 +50,11 @@ impl<'a> Tally<'a> {
         };
         // A call that is written down as pending is counted then, and not again when it returns.
         let mut pending = BTreeMap::new();
+        let mut last_id = 0;
         let found = Trace::events(file, |event| match &*event.event {
             "call" | "pending" => {
                 let is_new = pending.remove(&event.id).is_none();
+                last_id = last_id.max(event.id);
                 process.calls += u64::from(is_new);
                 process.launches += u64::from(is_new && is_launch(&event.function));
                 if !is_internal(&event) {
@@ -84,6 +86,9 @@ impl<'a> Tally<'a> {
                 "{} has no last line: it is cut short, or the process still runs",
                 process.file
             ));
+        }
+        if process.ending != Ending::Unknown && found.is_empty() && last_id != process.calls {
+            problems.push(format!("{} has {} of its {last_id} calls", process.file, process.calls));
         }
         problems.extend(found);
         process.in_progress = pending.into_values().collect();
