@@ -10,6 +10,7 @@ mod places;
 mod recording;
 mod run;
 mod stats;
+pub mod windows;
 
 pub use build::Build;
 pub use overlay::overlay_with_ffmpeg;

@@ -31,7 +31,7 @@ const LIBRARIES: [(&str, &str); 12] = [
     ("zluda_sim", "sim/libhsa-runtime64.so.1"),
 ];
 
-const DOCUMENTS: [&str; 3] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE"];
+pub const DOCUMENTS: [&str; 3] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE"];
 
 /// Builds the folder and gives its path.
 pub fn build() -> Result<PathBuf> {
@@ -77,7 +77,7 @@ fn add_stand_ins(folder: &Path, scratch: &Path) -> Result<()> {
 }
 
 /// Replaces the file whole, as a running program may have the old one mapped.
-fn install(from: &Path, to: &Path) -> Result<()> {
+pub fn install(from: &Path, to: &Path) -> Result<()> {
     let partial = to.with_added_extension("partial");
     fs::copy(from, &partial)
         .and_then(|_| fs::rename(&partial, to))

@@ -5,12 +5,15 @@ mod bench_check;
 mod bench_tracer;
 mod demo;
 mod dist;
+mod dist_windows;
 mod machine;
 mod process;
 mod setup;
 mod stand_in;
 mod test;
+mod windows_llvm;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -32,7 +35,16 @@ enum Task {
     /// Run two real CUDA programs, on the Radeon if there is one and else on the simulator
     Demo,
     /// Build the movable folder target/zluda
-    Dist,
+    Dist {
+        /// Build target/zluda-windows instead
+        #[arg(long)]
+        windows: bool,
+        /// LLVM 22 for Windows, with LLVM-C.dll; without it the folder is not for release
+        #[arg(long, value_name = "DIR", requires = "windows")]
+        llvm: Option<PathBuf>,
+    },
+    /// Run clippy for Linux and for Windows
+    Clippy,
     /// Run the tests; KATAGO=path adds a CUDA build of KataGo
     Test {
         /// Add the slow tests
@@ -63,11 +75,17 @@ fn main() -> ExitCode {
 fn run(task: Task) -> Result<()> {
     match task {
         Task::Demo => demo::run(),
-        Task::Dist => {
+        Task::Dist { windows: true, llvm } => {
+            setup::install_for(Purpose::Windows)?;
+            println!("{}", dist_windows::build(llvm.as_deref())?.display());
+            Ok(())
+        }
+        Task::Dist { windows: false, .. } => {
             setup::install_for(if machine::has_radeon() { Purpose::Build } else { Purpose::Sim })?;
             println!("{}", dist::build()?.display());
             Ok(())
         }
+        Task::Clippy => test::clippy(),
         Task::Test { all } => test::run(all),
         Task::Bench => bench::run(),
         Task::Setup { purpose } => setup::install_for(purpose),

@@ -5,11 +5,12 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::setup::{self, Purpose};
-use crate::{dist, process};
+use crate::{dist, dist_windows, process};
 
 pub fn run(all: bool) -> Result<()> {
     setup::install_for(Purpose::Test)?;
     dist::build()?;
+    dist_windows::build(None)?;
     process::run(generate_bindings()?.arg("--check"))?;
 
     let slow: &[&str] = if all { &["--include-ignored"] } else { &[] };
@@ -33,6 +34,13 @@ pub fn run(all: bool) -> Result<()> {
         println!("The tests marked `slow` were left out; --all adds them.");
     }
     Ok(())
+}
+
+pub fn clippy() -> Result<()> {
+    setup::install_for(Purpose::Test)?;
+    let strict = ["--", "-D", "warnings"];
+    process::run(process::cargo().args(["clippy", "--locked", "--all-targets"]).args(strict))?;
+    process::run(dist_windows::cargo("clippy", &setup::windows_llvm_stand_in()?)?.args(strict))
 }
 
 fn cargo_test() -> Command {

@@ -8,8 +8,10 @@ mod glibc;
 mod installer;
 mod llvm;
 mod nvidia;
+mod pip;
 mod rocm;
 mod tree;
+mod windows;
 
 use std::path::PathBuf;
 
@@ -18,6 +20,8 @@ use clap::ValueEnum;
 
 use crate::{machine, process};
 
+pub use windows::mingw_programs;
+
 /// What the tools are for.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Purpose {
@@ -25,6 +29,8 @@ pub enum Purpose {
     Build,
     /// Building, and running programs on the simulator
     Sim,
+    /// Building for Windows
+    Windows,
     /// `cargo xtask demo`
     Demo,
     /// `cargo xtask bench`
@@ -44,13 +50,38 @@ pub fn install_for(purpose: Purpose) -> Result<()> {
         process::find(&["g++"]).is_some(),
         "g++ is needed, and is not on PATH; on Debian, install the package g++"
     );
-    let own_llvm = llvm::of_machine();
     let mut components = catalog::needed_for(purpose, machine::has_radeon());
-    if own_llvm.is_none() {
+    if matches!(purpose, Purpose::Windows | Purpose::Test) {
+        components.push(catalog::MINGW);
+        components.extend(windows_std()?);
+    }
+    if purpose == Purpose::Test {
+        components.extend(catalog::WINDOWS_TESTS);
+    }
+    if llvm::of_machine().is_none() {
         components.insert(0, catalog::LLVM);
     }
     installer::install(&cache, &components)?;
-    llvm::point_cargo_at(
-        &own_llvm.unwrap_or_else(|| llvm::prefix_in(&cache.join(catalog::LLVM.name))),
-    )
+    llvm::point_cargo_at(&llvm_prefix()?)
+}
+
+/// Where this machine's LLVM is, its own or ours.
+pub fn llvm_prefix() -> Result<PathBuf> {
+    let ours = llvm::prefix_in(&cache()?.join(catalog::LLVM.name));
+    Ok(llvm::of_machine().unwrap_or(ours))
+}
+
+fn windows_std() -> Result<Option<installer::Component>> {
+    Ok((!windows::machine_has_std()).then_some(catalog::windows_std(&windows::rust_version()?)))
+}
+
+/// The sysroot that has Rust's standard library for Windows, unless the toolchain has it.
+pub fn windows_sysroot() -> Result<Option<PathBuf>> {
+    windows_std()?.map(|it| Ok(cache()?.join(it.name))).transpose()
+}
+
+/// Installs an LLVM for Windows that is not fit for release, and gives its folder.
+pub fn windows_llvm_stand_in() -> Result<PathBuf> {
+    installer::install(&cache()?, &[catalog::LLVM_STAND_IN])?;
+    Ok(cache()?.join(catalog::LLVM_STAND_IN.name))
 }

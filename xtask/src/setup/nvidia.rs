@@ -3,14 +3,12 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::Result;
 
 use super::apt::{Apt, Suites};
 use super::installer::{Need, Site};
-use super::{conda, tree};
-use crate::process;
+use super::{conda, pip, tree};
 
 /// The bindings are generated from these headers, so each version is exact.
 const CUBLAS_12: &str = "12.1.3.1";
@@ -97,33 +95,14 @@ fn keep_headers(site: &Site, root: &Path) -> Result<()> {
 }
 
 pub const PIP: Need = Need {
-    is_met: || process::output(pip().arg("--version")).is_ok(),
     description: "micromamba, mamba or conda on PATH, or else python3 with pip",
+    ..pip::NEED
 };
-
-fn pip() -> Command {
-    let mut command = Command::new("python3");
-    command.args(["-m", "pip"]).env("PIP_ROOT_USER_ACTION", "ignore");
-    command
-}
-
-/// Unpacks NVIDIA's wheels into the scratch folder.
-fn install_wheels(site: &Site, wheels: &[String]) -> Result<()> {
-    let mut install = pip();
-    install
-        .args(["install", "--no-deps", "--only-binary=:all:", "--cache-dir"])
-        .arg(site.downloads.join("pip"));
-    process::run(
-        install.env("TMPDIR", &site.downloads).arg("--target").arg(&site.scratch).args(wheels),
-    )?;
-    wheels.iter().for_each(|wheel| site.record(wheel.clone()));
-    Ok(())
-}
 
 pub fn install_cuda_13_by_pip(site: &Site) -> Result<()> {
     let parts = ["cuda-nvcc", "cuda-crt", "nvvm", "cuda-runtime", "cuda-cccl", "cuda-profiler-api"];
     let wheels = parts.iter().map(|part| format!("nvidia-{part}==13.0.*"));
-    install_wheels(site, &Vec::from_iter(wheels.chain([format!("nvidia-cublas=={CUBLAS_13}")])))?;
+    pip::install(site, &Vec::from_iter(wheels.chain([format!("nvidia-cublas=={CUBLAS_13}")])))?;
     let (root, lib) = (site.scratch.join("nvidia/cu13"), site.folder.join("lib"));
     tree::take(&root.join("lib"), &lib, |name| name.starts_with("libcuda"))?;
     tree::take(&root, &site.folder, |name| name != "lib")?;
@@ -133,6 +112,6 @@ pub fn install_cuda_13_by_pip(site: &Site) -> Result<()> {
 }
 
 pub fn install_cudnn_9_by_pip(site: &Site) -> Result<()> {
-    install_wheels(site, &[format!("nvidia-cudnn-cu13=={CUDNN_9}")])?;
+    pip::install(site, &[format!("nvidia-cudnn-cu13=={CUDNN_9}")])?;
     keep_headers(site, &site.scratch.join("nvidia/cudnn"))
 }

@@ -1,0 +1,74 @@
+//! The distribution folder for Windows, cross-built from the same sources.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use zluda_tests::windows::TARGET;
+use zluda_tests::workspace;
+
+use crate::dist::{DOCUMENTS, install};
+use crate::{process, setup, windows_llvm};
+
+/// Each package, the file that Cargo makes of it, and its name in the folder.
+#[rustfmt::skip]
+const FILES: &[(&str, &str, &str)] = &[
+    // The libraries and the worker
+
+    // The command
+
+    // The tracer
+];
+
+const NOT_FOR_RELEASE: &str = "This folder is not for release: its LLVM is a third party's build \
+    of LLVM 21, meant for tests. `cargo xtask dist --windows --llvm DIR` makes one that is.";
+
+/// Builds the folder, with the LLVM for Windows that is installed in `llvm`, and gives its path.
+pub fn build(llvm: Option<&Path>) -> Result<PathBuf> {
+    let target = workspace().join("target");
+    let linked = match llvm {
+        Some(llvm) => {
+            let linked = target.join("llvm-windows");
+            windows_llvm::prepare(&windows_llvm::find_in(llvm)?, &linked)?;
+            linked
+        }
+        None => setup::windows_llvm_stand_in()?,
+    };
+    process::run(cargo("build", &linked)?.args(["--release", "--target-dir"]).arg(&target))?;
+
+    let (built, folder) = (target.join(TARGET).join("release"), target.join("zluda-windows"));
+    fs::create_dir_all(folder.join("trace"))?;
+    for (_, file, name) in FILES {
+        install(&built.join(file), &folder.join(name))?;
+    }
+    for document in DOCUMENTS {
+        install(&workspace().join(document), &folder.join(document))?;
+    }
+    // The warning is there for as long as the stand-in is.
+    let warning = folder.join("NOT-FOR-RELEASE.txt");
+    fs::write(&warning, format!("{NOT_FOR_RELEASE}\n"))?;
+    install(&linked.join(windows_llvm::NAME), &folder.join(windows_llvm::NAME))?;
+    match llvm {
+        Some(_) => fs::remove_file(warning)?,
+        None => eprintln!("{NOT_FOR_RELEASE}"),
+    }
+    Ok(folder)
+}
+
+/// Cargo's `verb` on the packages that ship on Windows. `llvm` has LLVM's import library.
+pub fn cargo(verb: &str, llvm: &Path) -> Result<Command> {
+    let mut cargo = process::cargo();
+    cargo.args([verb, "--locked", "--target", TARGET]);
+    cargo.args(FILES.iter().flat_map(|(package, ..)| ["--package", package]));
+    if let Some(sysroot) = setup::windows_sysroot()? {
+        // With a target named, build scripts do not get these flags.
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", format!("--sysroot={}", sysroot.display()));
+    }
+    cargo
+        .env("PATH", process::path_with(&setup::mingw_programs()?)?)
+        .env("ZLUDA_WINDOWS_LLVM", llvm)
+        // Else Detours would need mingw's C++ library as a DLL.
+        .env("CXXSTDLIB_x86_64_pc_windows_gnu", "static:-bundle=stdc++");
+    Ok(cargo)
+}

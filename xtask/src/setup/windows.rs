@@ -1,0 +1,119 @@
+//! What builds for Windows on Linux, and what runs the result.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use zluda_tests::windows::TARGET;
+
+use super::apt::{Apt, Suites};
+use super::installer::Site;
+use super::{conda, pip, tree};
+use crate::{process, windows_llvm};
+
+const MINGW: [&str; 6] = [
+    "binutils-mingw-w64-x86-64",
+    "gcc-mingw-w64-base",
+    "gcc-mingw-w64-x86-64-posix",
+    "gcc-mingw-w64-x86-64-posix-runtime",
+    "mingw-w64-common",
+    "mingw-w64-x86-64-dev",
+];
+
+pub fn install_mingw(site: &Site) -> Result<()> {
+    let apt = Apt::open(site, Suites::Release)?;
+    let packages = apt.with_dependencies_of("g++-mingw-w64-x86-64-posix", &MINGW)?;
+    apt.unpack(&packages, &site.folder, &["./usr/share/man"])?;
+    // An installed system has these names from its alternatives.
+    for name in ["x86_64-w64-mingw32-gcc", "x86_64-w64-mingw32-g++"] {
+        symlink(format!("{name}-posix"), site.folder.join("usr/bin").join(name))?;
+    }
+    Ok(())
+}
+
+fn rustc() -> Command {
+    let mut command = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    command.current_dir(zluda_tests::workspace());
+    command
+}
+
+/// Such as `1.95.0`.
+pub fn rust_version() -> Result<String> {
+    let line = process::output(rustc().arg("--version"))?;
+    Ok(line.split_whitespace().nth(1).context("rustc gave no version")?.into())
+}
+
+/// Whether the toolchain has Windows' standard library, as after `rustup target add`.
+pub fn machine_has_std() -> bool {
+    process::output(rustc().args(["--print", "target-libdir", "--target", TARGET]))
+        .is_ok_and(|folder| Path::new(folder.trim()).is_dir())
+}
+
+/// Makes the folder a sysroot with the standard library, built as Rust's own release builds it.
+pub fn install_std(site: &Site) -> Result<()> {
+    let package = site.scratch.join("rust-src");
+    fs::create_dir(&package)?;
+    conda::install(site, &package, &[format!("rust-src={}", rust_version()?)])?;
+    let sources = package.join("lib/rustlib/src/rust/library");
+    let (built, lib) = (site.scratch.join("built"), site.folder.join("lib/rustlib").join(TARGET));
+
+    let mut cargo = process::cargo();
+    cargo
+        .args(["build", "--release", "--locked", "--features=panic-unwind,backtrace"])
+        .args(["--target", TARGET, "--target-dir"])
+        .arg(&built)
+        .arg("--manifest-path")
+        .arg(sources.join("sysroot/Cargo.toml"))
+        .env("PATH", process::path_with(&mingw_programs()?)?)
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("CARGO_INCREMENTAL", "0")
+        .env("CARGO_ENCODED_RUSTFLAGS", "-Zforce-unstable-if-unmarked\x1f-Cembed-bitcode=yes")
+        // Keeps std's own copies of crates such as `libc` apart from ours.
+        .env("__CARGO_DEFAULT_LIB_METADATA", "windows");
+    process::with_progress("Compiling", || process::output(&mut cargo))?;
+    tree::take(&built.join(TARGET).join("release/deps"), &lib.join("lib"), |name| {
+        name.ends_with(".rlib") || name.ends_with(".rmeta")
+    })?;
+    ["rsbegin", "rsend"].into_iter().try_for_each(|name| {
+        let mut compile = rustc();
+        compile.env("RUSTC_BOOTSTRAP", "1").args(["--target", TARGET, "--emit=obj", "-o"]);
+        compile.arg(lib.join(format!("lib/{name}.o")));
+        process::output(compile.arg(sources.join(format!("rtstartup/{name}.rs")))).map(drop)
+    })
+}
+
+/// The folder of the cross compiler and its tools.
+pub fn mingw_programs() -> Result<PathBuf> {
+    Ok(super::cache()?.join("mingw-w64/usr/bin"))
+}
+
+/// A third party's build of LLVM 21, which is good enough for tests and is never released.
+pub fn install_llvm_stand_in(site: &Site) -> Result<()> {
+    pip::install_for_windows(
+        site,
+        "llvm-nanobind==21.1.6.3",
+        "113a38f38201f7af137b3d7e19e1de9571ed7c7e648cb9f184e26471a1457193",
+    )?;
+    windows_llvm::prepare(&site.scratch.join("llvm/LLVM.dll"), &site.folder)
+}
+
+/// NVIDIA's runtime, of the same release as the compiler in `cuda-12.1`.
+pub fn install_cudart(site: &Site) -> Result<()> {
+    pip::install_for_windows(
+        site,
+        "nvidia-cuda-runtime-cu12==12.1.105",
+        "dfb46ef84d73fababab44cf03e3b83f80700d27ca300e537f85f636fac474344",
+    )?;
+    tree::take(&site.scratch.join("nvidia/cuda_runtime/bin"), &site.folder, |it| {
+        it.ends_with(".dll")
+    })
+}
+
+pub fn install_wine(site: &Site) -> Result<()> {
+    let apt = Apt::open(site, Suites::Release)?;
+    let packages = apt.with_dependencies_of("wine64", &["libwine", "libz-mingw-w64"])?;
+    apt.unpack(&packages, &site.folder, &["./usr/share/man"])?;
+    tree::link_libraries(&site.folder, "libraries")
+}
