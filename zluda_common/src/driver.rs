@@ -9,13 +9,19 @@ use std::sync::OnceLock;
 use cuda_abi::driver::{CUcontext, CUresult, CUstream, CUuuid};
 use hip_sys::{hipError_t, hipStream_t};
 
-use crate::{loader, rocm};
+use crate::loader::{self, DRIVER};
+use crate::rocm;
 
 /// The table's key for `cuGetExportTable`.
 pub const TABLE_ID: [u8; 16] = *b"zluda-hip-bridge";
 
 /// The version of [`Table`] that this build provides and needs.
 pub const VERSION: u32 = 1;
+
+const HOW_TO_INSTALL: &str = match cfg!(windows) {
+    true => "copy all of ZLUDA's DLLs beside the program, or use `zluda run -- PROGRAM`",
+    false => "keep ZLUDA's libraries together, and put their folder first in LD_LIBRARY_PATH",
+};
 
 /// The driver's side of the bridge.
 #[repr(C)]
@@ -46,8 +52,8 @@ pub struct ContextInfo {
 /// Why the driver could not serve a library.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    /// No usable `libcuda.so.1` of ours is at hand. Nobody has told the user yet.
-    #[error("{0}; keep ZLUDA's libraries together, and put their folder first in LD_LIBRARY_PATH")]
+    /// No usable driver of ours is at hand. Nobody has told the user yet.
+    #[error("{0}; {HOW_TO_INSTALL}")]
     Unavailable(String),
     /// The driver refused, and has logged whatever the user should know.
     #[error("the driver answered {0:?}")]
@@ -67,7 +73,6 @@ fn table() -> Result<&'static Table, Error> {
 }
 
 fn fetch_table() -> Result<&'static Table, String> {
-    const DRIVER: &str = "libcuda.so.1";
     type GetExportTable = unsafe extern "C" fn(*mut *const Table, *const CUuuid) -> CUresult;
 
     let library = loader::already_loaded(DRIVER)

@@ -29,9 +29,7 @@ pub fn fixed_answer(question: u32) -> Option<[u8; 16]> {
 impl Seen {
     /// The answer for the calling thread.
     pub fn sign(&self, question: u32, time: u64) -> [u8; 16] {
-        // SAFETY: `pthread_self` has no preconditions.
-        let thread = unsafe { libc::pthread_self() } as u32;
-        let numbers = [self.driver_version, question, std::process::id(), thread];
+        let numbers = [self.driver_version, question, std::process::id(), thread_id()];
         let mut message: Vec<u8> = numbers.into_iter().flat_map(u32::to_le_bytes).collect();
         message.extend(self.addresses.into_iter().flat_map(usize::to_le_bytes));
         message.extend(time.to_le_bytes());
@@ -41,6 +39,18 @@ impl Seen {
         }
         sign(&message)
     }
+}
+
+#[cfg(unix)]
+fn thread_id() -> u32 {
+    // SAFETY: `pthread_self` has no preconditions.
+    unsafe { libc::pthread_self() as u32 }
+}
+
+#[cfg(windows)]
+fn thread_id() -> u32 {
+    // SAFETY: `GetCurrentThreadId` has no preconditions.
+    unsafe { windows_sys::Win32::System::Threading::GetCurrentThreadId() }
 }
 
 fn sign(message: &[u8]) -> [u8; 16] {

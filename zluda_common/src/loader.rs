@@ -1,56 +1,22 @@
 //! The platform's dynamic loader: the one place that knows how libraries are opened and located.
 
-use std::ffi::{CStr, OsStr, c_void};
-use std::os::unix::ffi::OsStrExt;
+#[cfg_attr(unix, path = "loader/unix.rs")]
+#[cfg_attr(windows, path = "loader/windows.rs")]
+mod platform;
+
+use std::ffi::{CStr, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use libloading::Library;
-use libloading::os::unix;
+pub use platform::*;
 
-/// Opens a library for good, by name or path, keeping its symbols out of the program's sight.
-/// The error is the loader's own explanation.
-pub fn open(name: impl AsRef<Path>) -> Result<Library, String> {
-    open_with(name.as_ref(), 0)
-}
-
-/// The library `name`, if the process has already loaded it.
-pub fn already_loaded(name: impl AsRef<Path>) -> Option<Library> {
-    open_with(name.as_ref(), libc::RTLD_NOLOAD).ok()
-}
-
-fn open_with(name: &Path, flags: i32) -> Result<Library, String> {
-    let flags = flags | libc::RTLD_LAZY | libc::RTLD_LOCAL | libc::RTLD_NODELETE;
-    // SAFETY: we open only ROCm's libraries and our own, whose initialisers have no preconditions,
-    // and `RTLD_NODELETE` keeps their finalisers from running before exit.
-    match unsafe { unix::Library::open(Some(name.as_os_str()), flags) } {
-        Ok(library) => Ok(library.into()),
-        Err(error) => Err(std::error::Error::source(&error).unwrap_or(&error).to_string()),
-    }
-}
-
-/// The address of `symbol` in `library` or in one of its dependencies.
+/// The address of `symbol` in `library` or, on Linux, in one of its dependencies.
 pub fn address(library: &Library, symbol: &CStr) -> Option<usize> {
     // SAFETY: any symbol can be read as an address.
     unsafe { library.get::<*const c_void>(symbol.to_bytes_with_nul()) }
         .ok()
         .map(|found| found.addr())
-}
-
-/// The file that holds the code or data at `address`.
-pub fn file_of(address: usize) -> Option<PathBuf> {
-    // SAFETY: `Dl_info` is plain data that `dladdr` fills, and the name that it gives is a C string
-    // which lives as long as the library.
-    let name = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(std::ptr::without_provenance(address), &mut info) == 0
-            || info.dli_fname.is_null()
-        {
-            return None;
-        }
-        CStr::from_ptr(info.dli_fname)
-    };
-    Path::new(OsStr::from_bytes(name.to_bytes())).canonicalize().ok()
 }
 
 /// The folder of the library that this copy of the crate is linked into, links resolved.
@@ -59,14 +25,3 @@ pub fn own_folder() -> Option<&'static Path> {
     let find = || Some(file_of((&raw const FOLDER).addr())?.parent()?.to_owned());
     FOLDER.get_or_init(find).as_deref()
 }
-
-/// With `LD_LIBRARY_PATH=zluda` the loader knows us by a relative name, which means nothing once
-/// the program changes its directory. So the folder is resolved as the library loads.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static RESOLVE_AT_LOAD: extern "C" fn() = {
-    extern "C" fn resolve() {
-        own_folder();
-    }
-    resolve
-};

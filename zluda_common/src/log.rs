@@ -1,8 +1,12 @@
 //! Logging to stderr, filtered by `ZLUDA_LOG`. Under the tracer, warnings and errors also go into
-//! the trace, whatever the filter.
+//! the trace, whatever the filter. On Windows, where a program often has no stderr, each line also
+//! goes into a file.
 //!
 //! The subscriber is our own because `tracing-subscriber`'s formatter keeps thread-local buffers,
 //! which are gone by the time a program's exit handlers call us.
+
+#[cfg(windows)]
+pub mod file;
 
 use std::fmt::{Debug, Write as _};
 use std::io::Write as _;
@@ -45,7 +49,7 @@ type Tracer = unsafe extern "C" fn(text: *const u8, length: usize);
 
 fn find_tracer() -> Option<Tracer> {
     std::env::var_os("ZLUDA_TRACE_DIR")?;
-    let tracer = crate::loader::already_loaded("libzluda_trace.so")?;
+    let tracer = crate::loader::already_loaded(crate::loader::TRACER)?;
     // SAFETY: the tracer exports the function with this signature, and is never unloaded.
     unsafe { tracer.get(b"zluda_trace_message\0") }.ok().map(|function| *function)
 }
@@ -95,6 +99,8 @@ impl Subscriber for Stderr {
         if self.prints(event.metadata()) {
             // One write keeps lines whole among threads; a closed stderr is not ours to complain of.
             let _ = std::io::stderr().write_all(format!("zluda: {level}: {message}\n").as_bytes());
+            #[cfg(windows)]
+            file::append(&format!("{level}: {message}"));
         }
     }
 

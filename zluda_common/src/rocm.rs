@@ -1,17 +1,21 @@
 //! Finding ROCm. One HIP is chosen for the process, and rocBLAS and MIOpen are taken only if they
 //! link that HIP: two runtimes in one process would not know each other's memory.
 
+#[cfg_attr(unix, path = "rocm/unix.rs")]
+#[cfg_attr(windows, path = "rocm/windows.rs")]
+mod platform;
+
 use std::ffi::CStr;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::{env, fs};
 
 use hip_sys::Hip;
 use libloading::Library;
 use miopen_sys::Miopen;
 use rocblas_sys::Rocblas;
 
+use self::platform::RELEASES;
 use crate::loader;
 
 /// The file names of one major version of ROCm.
@@ -21,11 +25,12 @@ struct Release {
     miopen: &'static str,
 }
 
-/// The supported releases, the preferred one first.
-const RELEASES: [Release; 2] = [
-    Release { hip: "libamdhip64.so.7", rocblas: "librocblas.so.5", miopen: "libMIOpen.so.1" },
-    Release { hip: "libamdhip64.so.6", rocblas: "librocblas.so.4", miopen: "libMIOpen.so.1" },
-];
+/// A folder that may hold HIP. The empty path stands for the loader's own search.
+struct Place {
+    folder: PathBuf,
+    /// What to look for there, the preferred release first.
+    releases: &'static [Release],
+}
 
 /// Any export of HIP serves to tell which HIP a library links.
 const HIP_SYMBOL: &CStr = c"hipInit";
@@ -63,10 +68,11 @@ pub struct NotFound {
 struct Runtime {
     hip: Loaded<Hip>,
     release: &'static Release,
+    #[cfg_attr(windows, expect(dead_code, reason = "a DLL names the HIP that it needs"))]
     symbol: usize,
 }
 
-/// The HIP runtime: one that is already loaded, else from `ROCM_PATH`, the loader's path or `/opt/rocm*`.
+/// The HIP runtime: one that is already loaded, else the first that the platform's places hold.
 pub fn hip() -> Result<&'static Loaded<Hip>, NotFound> {
     Ok(&runtime()?.hip)
 }
@@ -112,11 +118,11 @@ fn find_runtime() -> Result<Runtime, NotFound> {
         return Ok(runtime);
     }
     let mut tried = Vec::new();
-    for folder in search_folders() {
+    for Place { folder, releases } in platform::hip_places() {
         let mut broken = Vec::new();
-        for release in &RELEASES {
+        for release in releases {
             let file = folder.join(release.hip);
-            match loader::open(&file).map(|library| adopt(library, release)) {
+            match platform::open_hip(&file).map(|library| adopt(library, release)) {
                 Ok(Some(runtime)) => return Ok(runtime),
                 Ok(None) => broken.push(format!("{} is not HIP", release.hip)),
                 Err(why) => broken.extend(unless_absent(&file, why)),
@@ -124,38 +130,21 @@ fn find_runtime() -> Result<Runtime, NotFound> {
         }
         tried.push(describe(&folder, &broken));
     }
-    let fix = "install ROCm 6 or 7, or set ROCM_PATH to where it is; \
-               with no Radeon, use `zluda run --sim -- PROGRAM`";
-    Err(NotFound { library: "ROCm's HIP runtime, libamdhip64.so.7 or .6,", tried, fix })
+    Err(NotFound { library: platform::HIP, tried, fix: platform::HOW_TO_GET_HIP })
 }
 
-/// Where HIP may be, in order. The empty path stands for the loader's own search.
-fn search_folders() -> Vec<PathBuf> {
-    let chosen = env::var_os("ROCM_PATH").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let mut folders: Vec<_> =
-        chosen.iter().flat_map(|root| ["lib", "lib64"].map(|it| root.join(it))).collect();
-    folders.push(PathBuf::new());
-    let entries = fs::read_dir("/opt").into_iter().flatten().flatten();
-    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    folders
-        .extend(installations(names).iter().map(|name| Path::new("/opt").join(name).join("lib")));
-    folders
-}
-
-/// `rocm`, which is the administrator's choice, then each `rocm-VERSION` among `names`, newest first.
-fn installations(names: impl Iterator<Item = String>) -> Vec<String> {
-    let mut found: Vec<_> =
-        names.filter(|name| name.starts_with("rocm") && name != "rocm").collect();
-    found.sort_by_cached_key(|name| {
+/// `names` by the numbers in them, the highest first.
+fn newest_first(names: impl Iterator<Item = String>) -> Vec<String> {
+    let mut names: Vec<_> = names.collect();
+    names.sort_by_cached_key(|name| {
         let numbers =
             name.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok());
         std::cmp::Reverse(numbers.collect::<Vec<u32>>())
     });
-    found.insert(0, "rocm".into());
-    found
+    names
 }
 
-/// Opens the library that `file_name` picks, from HIP's folder or else the loader's path.
+/// Opens the library that `file_name` picks.
 fn companion(
     library: &'static str,
     file_name: fn(&Release) -> &'static str,
@@ -164,27 +153,22 @@ fn companion(
     let runtime = runtime()?;
     let name = file_name(runtime.release);
     let mut tried = Vec::new();
-    for folder in runtime.hip.path.parent().into_iter().chain([Path::new("")]) {
+    for folder in platform::companion_folders(runtime) {
         let file = folder.join(name);
-        let broken = match loader::open(&file) {
-            Ok(opened) => {
-                let hip = loader::address(&opened, HIP_SYMBOL);
-                match loader::address(&opened, export).and_then(loader::file_of) {
-                    Some(path) if hip == Some(runtime.symbol) => return Ok((opened, path)),
-                    _ => Some(format!("{name} is not built for {}", runtime.hip.path.display())),
-                }
-            }
+        let locate = |opened| Some((loader::file_of(loader::address(&opened, export)?)?, opened));
+        let broken = match platform::open_companion(&file, runtime).map(|it| it.and_then(locate)) {
+            Ok(Some((path, opened))) => return Ok((opened, path)),
+            Ok(None) => Some(format!("{name} is not built for {}", runtime.hip.path.display())),
             Err(why) => unless_absent(&file, why),
         };
-        tried.push(describe(folder, broken.as_slice()));
+        tried.push(describe(&folder, broken.as_slice()));
     }
-    Err(NotFound { library, tried, fix: "install it from the same ROCm release as HIP" })
+    Err(NotFound { library, tried, fix: platform::HOW_TO_GET_COMPANION })
 }
 
 /// The loader's reason for refusing `file`, unless it is just that there is no such file.
 fn unless_absent(file: &Path, why: String) -> Option<String> {
-    let absent = why.starts_with(&format!("{}: cannot open shared object file", file.display()));
-    (!absent).then_some(why)
+    (!platform::is_absent(file, &why)).then_some(why)
 }
 
 fn describe(folder: &Path, broken: &[String]) -> String {
@@ -193,18 +177,4 @@ fn describe(folder: &Path, broken: &[String]) -> String {
         false => folder.display().to_string(),
     };
     if broken.is_empty() { place } else { format!("{place}: {}", broken.join(", ")) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn installations_go_by_number_not_by_text() {
-        let names = ["rocm-6.4.1", "cuda", "rocm-6.10.0", "rocm", "rocm-7.0.2"].map(String::from);
-        assert_eq!(
-            installations(names.into_iter()),
-            ["rocm", "rocm-7.0.2", "rocm-6.10.0", "rocm-6.4.1"]
-        );
-    }
 }

@@ -142,9 +142,29 @@ unsafe fn mapped<'a>(start: *const u8, size: usize, what: &str) -> Result<&'a [u
 /// False if part of the range is surely not in the address space. A damaged size would otherwise
 /// crash the program.
 fn is_mapped(start: *const u8, size: usize) -> bool {
-    if start.is_null() || start.addr().checked_add(size).is_none() {
-        return false;
+    !start.is_null() && start.addr().checked_add(size).is_some() && has_pages(start, size)
+}
+
+#[cfg(windows)]
+fn has_pages(start: *const u8, size: usize) -> bool {
+    use windows_sys::Win32::System::Memory::{MEM_COMMIT, MEMORY_BASIC_INFORMATION, VirtualQuery};
+
+    let mut at = start.addr();
+    while at < start.addr() + size {
+        let mut region = MEMORY_BASIC_INFORMATION::default();
+        // SAFETY: the address is only looked up, and `region` is as large as stated.
+        let found =
+            unsafe { VirtualQuery(start.with_addr(at).cast(), &mut region, size_of_val(&region)) };
+        if found == 0 || region.State != MEM_COMMIT {
+            return false;
+        }
+        at = region.BaseAddress.addr() + region.RegionSize;
     }
+    true
+}
+
+#[cfg(unix)]
+fn has_pages(start: *const u8, size: usize) -> bool {
     // SAFETY: an asynchronous `msync` only looks the pages up; it neither reads nor writes them.
     let status = unsafe {
         let in_page = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;

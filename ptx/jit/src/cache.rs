@@ -6,7 +6,6 @@
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
@@ -39,7 +38,8 @@ impl Cache {
         Self { folder, trimmed: false.into(), warned: false.into() }
     }
 
-    /// The user's cache: `$ZLUDA_CACHE_DIR`, else `zluda/kernels` in `$XDG_CACHE_HOME` or `~/.cache`.
+    /// The user's cache: `$ZLUDA_CACHE_DIR`, else `zluda/kernels` in `$XDG_CACHE_HOME` or `~/.cache`,
+    /// or on Windows in `%LOCALAPPDATA%`.
     pub fn from_environment() -> Option<Self> {
         default_folder(|name| env::var_os(name), env::home_dir).map(Self::at)
     }
@@ -93,8 +93,12 @@ impl Cache {
     /// Nothing is synced: after a power cut, the checksum catches what did not reach the disk.
     fn write_unfinished(&self, key: &Digest, bytes: &[u8]) -> io::Result<PathBuf> {
         static WRITES: AtomicU64 = AtomicU64::new(0);
-        // What is in here runs on the GPU, so other users must not be able to add to it.
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let mut folder = DirBuilder::new();
+        // What is in here runs on the GPU, so other users must not be able to add to it. On Windows
+        // the folder inherits that from the user's profile.
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        folder.recursive(true).create(&self.folder)?;
         // Containers that share a cache have the same process IDs, hence the time.
         let writer = (process::id(), WRITES.fetch_add(1, Ordering::Relaxed), SystemTime::now());
         let name = digest(&protocol::encode(&(key, format!("{writer:?}"))));
@@ -150,8 +154,12 @@ fn default_folder(
 ) -> Option<PathBuf> {
     let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     path("ZLUDA_CACHE_DIR").or_else(|| {
-        let caches = path("XDG_CACHE_HOME").filter(|path| path.is_absolute());
-        Some(caches.or_else(|| Some(home()?.join(".cache")))?.join("zluda/kernels"))
+        let (variable, in_home) = match cfg!(windows) {
+            true => ("LOCALAPPDATA", r"AppData\Local"),
+            false => ("XDG_CACHE_HOME", ".cache"),
+        };
+        let caches = path(variable).filter(|path| path.is_absolute());
+        Some(caches.or_else(|| Some(home()?.join(in_home)))?.join("zluda").join("kernels"))
     })
 }
 

@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 
 use crate::pool::Pool;
 use crate::protocol::{Job, Reply, Request};
-use crate::worker::{Failure, Worker};
+use crate::worker::{self, Failure, Worker};
 use crate::{Cache, CodeObject, Digest, Error, Module, digest, hex, identity};
 
-const WORKER_FILE: &str = "zluda_worker";
 /// How long one kernel may take before it counts as a runaway.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
@@ -38,7 +37,7 @@ impl Compiler {
     /// A compiler whose worker lies in `folder`, an absolute path. Nothing is opened or started yet.
     pub fn new(folder: &Path, cache: Option<Cache>) -> Self {
         Self {
-            worker_path: folder.join(WORKER_FILE),
+            worker_path: folder.join(worker::FILE),
             cache,
             time_limit: TIME_LIMIT,
             identity: OnceLock::new(),
@@ -98,9 +97,9 @@ impl Compiler {
 
     fn unavailable(&self, why: impl std::fmt::Display) -> Error {
         Error::WorkerUnavailable(format!(
-            "the compiler {} cannot be started: {why}; keep the whole zluda folder together, \
-             on a file system that lets programs run",
-            self.worker_path.display()
+            "the compiler {} cannot be started: {why}; {}",
+            self.worker_path.display(),
+            worker::HOW_TO_INSTALL
         ))
     }
 

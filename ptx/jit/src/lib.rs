@@ -9,6 +9,8 @@ mod cache;
 mod code_object;
 mod compiler;
 mod error;
+#[cfg_attr(unix, path = "identity/elf.rs")]
+#[cfg_attr(windows, path = "identity/pe.rs")]
 mod identity;
 mod module;
 mod pool;

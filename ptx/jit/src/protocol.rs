@@ -1,6 +1,6 @@
 //! What a program and its worker say to each other. Both ends come from one build.
 //!
-//! One socket is the worker's standard input and its standard error. A message is a NUL, a magic
+//! One socket or pipe is the worker's standard input and its standard error. A message is a NUL, a magic
 //! number, a length and a postcard body; text between messages is whatever the loader, LLVM or a
 //! panic printed, and explains a crash. The worker sends a [`Hello`], then a [`Reply`] to each
 //! [`Request`].
@@ -16,6 +16,8 @@ use crate::{CodeObject, Digest};
 
 /// The argument that makes `zluda_worker` serve. Its number changes with the messages.
 pub const SERVE: &str = "--serve-1";
+/// The export of `zluda_worker.dll` that `rundll32` calls. It gets the same argument.
+pub const ENTRY: &str = "zluda_worker_main";
 
 const MAGIC: [u8; 8] = *b"\0zluda\x01\xff";
 /// The most stray text that is tolerated before a message.

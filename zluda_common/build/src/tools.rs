@@ -6,9 +6,13 @@ use std::path::PathBuf;
 /// The folder of the ROCm that runs on the simulator, within [`root`].
 pub const SIM_ROCM: &str = "rocm-7";
 
-/// The user's cache folder by the XDG rules, or `None` for a user with no home.
+/// The user's cache folder, or `None` for a user with no home: `%LOCALAPPDATA%` on Windows, and
+/// elsewhere by the XDG rules.
 pub fn user_cache() -> Option<PathBuf> {
     let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    if cfg!(windows) {
+        return absolute("LOCALAPPDATA");
+    }
     absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))
 }
 

@@ -80,6 +80,7 @@ fn trimming_takes_the_oldest_and_spares_the_users_files() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_default_folder_follows_xdg() {
     let folder = |ours: &str, xdg: &str| {
         let variable = |name: &str| Some(if name == "ZLUDA_CACHE_DIR" { ours } else { xdg }.into());
