@@ -41,6 +41,13 @@ fn cuda_13() {
 }
 
 #[test]
+fn host_and_device_share_managed_variables() {
+    for cuda in Cuda::ALL {
+        assert_eq!(simulated(Build::cuda(cuda, "runtime/managed.cu").build()).run().clean(), RIGHT);
+    }
+}
+
+#[test]
 fn rocm_6() {
     let ran =
         on_rocm_6(launch_program(Cuda::V12)).env("ZLUDA_LOG", "zluda_common=debug").run().success();

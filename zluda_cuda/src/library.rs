@@ -19,6 +19,7 @@ use crate::error::{Error, Result};
 use crate::function::{Function, Settings};
 use crate::module::{self, Module};
 use crate::program::{self, Program};
+use crate::variables::Managed;
 
 static LIBRARIES: Registry<Library> = Registry::new();
 static KERNELS: Registry<Kernel> = Registry::new();
@@ -28,6 +29,7 @@ pub struct Library {
     pub id: u64,
     image: std::result::Result<Image, ptx_jit::Error>,
     program: OnceLock<Result<Arc<Program>>>,
+    managed: OnceLock<Result<Option<Managed>>>,
     /// The handles given out, by kernel index.
     kernels: Mutex<HashMap<usize, usize>>,
     settings: Mutex<HashMap<(usize, CUdevice), Arc<Settings>>>,
@@ -38,9 +40,16 @@ impl Library {
         if let Err(damaged @ ptx_jit::Error::DamagedImage(_)) = &image {
             return Err(program::report(damaged));
         }
-        let (program, kernels, settings) = Default::default();
-        let library =
-            |handle| Library { handle, id: unique_id(), image, program, kernels, settings };
+        let (program, managed, kernels, settings) = Default::default();
+        let library = |handle| Library {
+            handle,
+            id: unique_id(),
+            image,
+            program,
+            managed,
+            kernels,
+            settings,
+        };
         Ok(LIBRARIES.insert_with(library).handle())
     }
 
@@ -65,6 +74,14 @@ impl Library {
             Program::parse(image).map_err(|error| program::report(&error))
         };
         self.program.get_or_init(parse).as_ref().map_err(|error| *error)
+    }
+
+    /// Its managed variables, if it has any. They are allocated on first use.
+    pub fn managed(&self) -> Result<Option<&Managed>> {
+        let variables = &self.program()?.interface().variables;
+        let any = || variables.iter().any(|it| it.managed);
+        let allocate = || any().then(|| Managed::new(variables)).transpose();
+        self.managed.get_or_init(allocate).as_ref().map(Option::as_ref).map_err(|error| *error)
     }
 
     /// Its module in a context, loaded on first use.

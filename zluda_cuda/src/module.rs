@@ -35,7 +35,10 @@ impl Module {
         program: Arc<Program>,
         library: Option<Arc<Library>>,
     ) -> Result<Arc<Self>> {
-        let variables = Variables::new(&life, &program.interface().variables)?;
+        let managed = library.as_ref().map(|it| it.managed()).transpose()?.flatten();
+        life.device.bind()?;
+        let shared = |index| managed?.address(index);
+        let variables = Variables::new(&life, &program.interface().variables, shared)?;
         let functions = Mutex::default();
         Ok(MODULES.insert_with(|handle| Module {
             handle,

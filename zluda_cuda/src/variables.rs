@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use ptx_jit::{TRAP_FLAG, Variable};
 
-use crate::context::Life;
-use crate::error::Result;
+use crate::context::{Context, Life};
+use crate::device::Device;
+use crate::error::{Error, Result};
 use crate::hip;
 use crate::memory::{self, Kind};
 
@@ -21,22 +22,27 @@ pub struct Variables {
 }
 
 impl Variables {
-    pub fn new(life: &Arc<Life>, variables: &[Variable]) -> Result<Self> {
+    /// Allocates and initialises each variable for whose index `elsewhere` has no address.
+    pub fn new(
+        life: &Arc<Life>,
+        variables: &[Variable],
+        elsewhere: impl Fn(usize) -> Option<u64>,
+    ) -> Result<Self> {
         let mut this = Variables { addresses: Vec::new(), allocations: Vec::new() };
-        for variable in variables {
-            let address = if variable.name == TRAP_FLAG {
-                life.trap_flag()
-            } else {
-                this.allocate(life, variable)
+        for (index, variable) in variables.iter().enumerate() {
+            let address = match elsewhere(index) {
+                Some(address) => address,
+                None if variable.name == TRAP_FLAG => life.trap_flag()?,
+                None => this.allocate(life, variable)?,
             };
-            this.addresses.push(address?);
+            this.addresses.push(address);
         }
         if !this.allocations.is_empty() {
             // A stream of its own: the program's may be busy, waiting for the host, or capturing.
             let stream = hip::Stream::new(0)?;
-            for (variable, &address) in variables.iter().zip(&this.addresses) {
-                if variable.name != TRAP_FLAG {
-                    this.initialize(&stream, variable, address)?;
+            for (index, variable) in variables.iter().enumerate() {
+                if variable.name != TRAP_FLAG && elsewhere(index).is_none() {
+                    this.initialize(&stream, variable, this.addresses[index])?;
                 }
             }
         }
@@ -86,5 +92,45 @@ impl Drop for Variables {
             // If the context has ended, they have gone with it and the address may be another's.
             let _ = memory::free(start, |allocation| Some(allocation.id) == id);
         }
+    }
+}
+
+/// A library's `.managed` variables. All contexts share them, and the runtime asks for their
+/// addresses before it has any. So they live in a context that the program never sees.
+pub struct Managed {
+    context: Arc<Context>,
+    addresses: Vec<Option<u64>>,
+}
+
+impl Managed {
+    pub fn new(variables: &[Variable]) -> Result<Self> {
+        let is_managed = |index: usize| variables[index].managed;
+        let mut pointers = variables.iter().filter(|it| it.managed).flat_map(|it| &it.pointers);
+        if pointers.any(|pointer| !is_managed(pointer.target)) {
+            let why =
+                "a managed variable is initialised with the address of one that is not managed";
+            return Err(Error::NOT_SUPPORTED.because(why));
+        }
+        let mut this =
+            Self { context: Context::new(Device::get(0)?, false, 0), addresses: Vec::new() };
+        this.context.activate()?;
+        let unneeded = |index| (!is_managed(index)).then_some(0);
+        let mut storage = Variables::new(&this.context.enter()?, variables, unneeded)?;
+        // The context frees them.
+        storage.allocations.clear();
+        let addresses = variables.iter().zip(&storage.addresses);
+        this.addresses = addresses.map(|(it, &address)| it.managed.then_some(address)).collect();
+        Ok(this)
+    }
+
+    /// That of the variable at `index` of the interface, if it is managed.
+    pub fn address(&self, index: usize) -> Option<u64> {
+        self.addresses[index]
+    }
+}
+
+impl Drop for Managed {
+    fn drop(&mut self) {
+        let _ = self.context.destroy();
     }
 }

@@ -87,7 +87,22 @@ pub fn cuLibraryGetGlobal(
     get_variable(address, size, &*Library::get(library)?.module(&Life::current()?)?, name)
 }
 
-pub use cuLibraryGetGlobal as cuLibraryGetManaged;
+/// It needs no context.
+pub fn cuLibraryGetManaged(
+    address: Out<CUdeviceptr>,
+    size: Out<usize>,
+    library: CUlibrary,
+    name: Option<&CStr>,
+) -> Result {
+    let (library, name) = (Library::get(library)?, name.ok_or(Error::INVALID_VALUE)?);
+    address.require().or(size.require())?;
+    let variables = &library.program()?.interface().variables;
+    let index = variables.iter().position(|it| it.name.as_bytes() == name.to_bytes());
+    let (index, managed) = index.zip(library.managed()?).ok_or(Error::NOT_FOUND)?;
+    address.set_if_wanted(managed.address(index).ok_or(Error::NOT_FOUND)?);
+    size.set_if_wanted(variables[index].size as usize);
+    Ok(())
+}
 
 pub fn cuKernelGetFunction(function: Out<CUfunction>, kernel: CUkernel) -> Result {
     let kernel = Kernel::get(kernel)?;
