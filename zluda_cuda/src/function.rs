@@ -141,12 +141,12 @@ impl Function {
 
     pub fn attribute(&self, attribute: Attribute) -> Result<i32> {
         let interface = self.module.program.interface();
-        let resources = self.loaded()?.resources;
+        let resources = || self.loaded().map(|it| it.resources);
         Ok(match attribute {
             Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads()? as i32,
-            Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => resources.shared_bytes as i32,
-            Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => resources.local_bytes as i32,
-            Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS => resources.registers.max(1) as i32,
+            Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => resources()?.shared_bytes as i32,
+            Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => resources()?.local_bytes as i32,
+            Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS => resources()?.registers.max(1) as i32,
             Attribute::CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => {
                 let constants =
                     interface.variables.iter().filter(|it| it.space == VariableSpace::Const);

@@ -104,7 +104,7 @@ impl Streams {
 
     /// Waits for every queue.
     pub fn synchronize(&self) -> Result {
-        self.settle(|_| true, hip::Stream::synchronize)?;
+        self.settle(|_| true, hip::Stream::catch_up)?;
         self.drop_retired();
         Ok(())
     }

@@ -7,7 +7,7 @@ use hip_sys::{
 };
 
 use super::{api, check, output, release};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A HIP stream that waits for no other. CUDA's implicit order is the business of `crate::stream`.
 pub struct Stream(hipStream_t);
@@ -39,6 +39,16 @@ impl Stream {
     pub fn synchronize(&self) -> Result {
         // SAFETY: the stream is live.
         check(unsafe { api().hipStreamSynchronize(self.0) })
+    }
+
+    /// Waits for the work so far, while other threads may add more. HIP 7.2's own wait locks them
+    /// out, though the work may be waiting for something that they do next.
+    pub fn catch_up(&self) -> Result {
+        let event = Event::new(false, false)?;
+        self.record(&event)?;
+        event.synchronize()?;
+        // This reports a fault.
+        self.query().or_else(|error| if error == Error::NOT_READY { Ok(()) } else { Err(error) })
     }
 
     pub fn record(&self, event: &Event) -> Result {
