@@ -1,9 +1,11 @@
 //! The `zluda` command. `docs/command.md` is its manual.
 
+mod capture;
 mod check;
 mod compile;
 mod doctor;
 mod environment;
+mod replay;
 mod report;
 mod run;
 mod simulator;
@@ -48,6 +50,8 @@ enum Command {
     Trace(trace::Arguments),
     /// Sum up a trace: what is missing, what failed, and which kernels do not compile
     Report(report::Arguments),
+    /// Run the calls that a trace captured again, and name the first that differs
+    Replay(replay::Arguments),
     /// Compile PTX or a fatbin to a code object that HIP can load
     Compile(compile::Arguments),
     /// Check that this machine can run CUDA programs, and if not, say how to fix it
@@ -58,6 +62,9 @@ enum Command {
     /// Writes the trace of the process that starts it
     #[command(name = zluda_trace::channel::WRITER_COMMAND, hide = true)]
     TraceWriter,
+    /// Runs the calls of `replay`, which may crash
+    #[command(name = replay::WORKER_COMMAND, hide = true)]
+    ReplayWorker { folder: PathBuf },
 }
 
 fn main() -> ExitCode {
@@ -69,6 +76,8 @@ fn main() -> ExitCode {
         Command::Trace(arguments) => (trace::main(arguments), run::OUR_FAILURE),
         Command::Report(arguments) => (report::main(arguments), 2),
         Command::TraceWriter => (trace::write(), 1),
+        Command::Replay(arguments) => (replay::main(arguments), replay::NO_ANSWER),
+        Command::ReplayWorker { folder } => (replay::serve(&folder), 1),
         Command::Compile(arguments) => (compile::main(arguments), 1),
         Command::Doctor(arguments) => (doctor::main(arguments), 1),
         Command::Probe => (doctor::probe(), 1),

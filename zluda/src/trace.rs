@@ -8,7 +8,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result};
 use zluda_trace::{FOLDER_VARIABLE, Target, read, writer};
 
-use crate::{environment, run, simulator, supervise};
+use crate::{capture, environment, run, simulator, supervise};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -24,6 +24,8 @@ pub struct Arguments {
     /// Whose libraries do the work: zluda or nvidia [default: nvidia where there is such a GPU and no Radeon]
     #[arg(long, value_name = "NAME", conflicts_with = "sim")]
     target: Option<Target>,
+    #[command(flatten)]
+    capture: capture::Options,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     program: Vec<OsString>,
@@ -48,6 +50,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     if earlier.is_ok() {
         environment::trace(&mut command, &folder, target)?;
         command.env(FOLDER_VARIABLE, &output).env(Target::VARIABLE, target.name());
+        arguments.capture.pass_to(&mut command);
     }
 
     let status = match supervise::run(&mut command) {
@@ -58,6 +61,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         && read::settled_files(&output).is_ok_and(|files| files.len() == earlier)
     {
         eprintln!("zluda: warning: nothing was traced, as the program called no CUDA library");
+    } else if earlier.is_ok() {
+        arguments.capture.warn_if_none(&output);
     }
     Ok(supervise::end_like(status))
 }

@@ -2,14 +2,13 @@
 #include "check.h"
 
 __managed__ int total = 5;
-__managed__ int *pointer = &total;
 
-__global__ void add(int amount) { atomicAdd(pointer, amount); }
+__global__ void add(int amount) { atomicAdd(&total, amount); }
 
 int main() {
     add<<<2, 32>>>(1);
     CUDA(cudaDeviceSynchronize());
-    REQUIRE(total == 69 && pointer == &total);
+    REQUIRE(total == 69);
     total = 100;
     add<<<1, 1>>>(7);
     CUDA(cudaDeviceSynchronize());

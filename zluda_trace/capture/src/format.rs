@@ -131,6 +131,16 @@ pub struct Launch {
     pub cooperative: bool,
     pub cluster: Option<[u32; 3]>,
     pub arguments: Vec<Argument>,
+    pub architectures: Option<Architectures>,
+}
+
+/// The `__CUDA_ARCH__`, over 10, of two builds of a kernel. An image may hold many.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Architectures {
+    /// That which the GPU ran.
+    pub ran: u32,
+    /// That in the code file.
+    pub saved: u32,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -19,10 +19,10 @@ mod sums;
 
 use std::sync::Arc;
 
-pub use format::Skipped;
+pub use format::{FOLDER, Skipped};
 pub use read::{Capture, Captures, Process};
 pub use record::Recorder;
-pub use replay::{Difference, Outcome, Replayer, Sample, Verdict, explain_failure};
+pub use replay::{Difference, Outcome, Replayer, Sample, Verdict, explain};
 
 /// The untraced function `symbol` of the loaded library `soname`, such as `libcuda.so.1`.
 pub type Resolve = fn(soname: &str, symbol: &str) -> Option<usize>;

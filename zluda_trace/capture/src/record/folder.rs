@@ -225,7 +225,7 @@ impl Folder {
         // Some network file systems have no locks. The limit is then less exact.
         let _ = file.lock();
         let mut text = String::new();
-        file.read_to_string(&mut text)?;
+        (&file).take(WIDTH as u64).read_to_string(&mut text)?;
         self.used = text.trim().parse().unwrap_or(WIDTH as u64);
         let total = self.used.saturating_add(size as u64);
         if total <= limit {

@@ -10,7 +10,7 @@ use cuda_abi::driver::{CUlaunchAttributeID as Attribute, *};
 use super::snapshot::Snapshot;
 use crate::api::{Library, host, host_array, input, out};
 use crate::element::word_at;
-use crate::format::{Argument, Bytes, Kind, Launch, Region};
+use crate::format::{Architectures, Argument, Bytes, Kind, Launch, Region};
 use crate::ptx::{Code, Fact};
 use crate::{Call, Owner};
 
@@ -152,6 +152,9 @@ impl Request {
         const LEAST_PACKED_POINTER: u64 = 1 << 40;
         let Self { mut launch, unit, owner, .. } = self;
         launch.code = snapshot.folder.code(&unit.text);
+        let ran = architecture(snapshot.driver, owner, &launch.kernel).ok();
+        launch.architectures =
+            ran.map(|ran| Architectures { ran, saved: unit.code.interface.target });
         let facts = unit.code.facts(&launch.kernel);
         for variable in &unit.code.interface.variables {
             // One that the driver does not show, such as a string, keeps its initial value.
@@ -187,4 +190,22 @@ fn find_variable(driver: Library, owner: Owner, name: &str) -> Option<u64> {
     // SAFETY: all three take these arguments, and the handle is that of a kernel about to run.
     let found = functions.iter().any(|function| unsafe { driver.call(function, &words) }.is_ok());
     found.then_some(address)
+}
+
+/// The architecture for which the code that the driver runs was compiled.
+fn architecture(driver: Library, owner: Owner, kernel: &str) -> Result<u32> {
+    let (name, mut handle, mut version) = (CString::new(kernel)?, 0_u64, 0_u32);
+    let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION.0.into();
+    // The launch's own handle may be of either kind, so we ask for one whose kind we know.
+    let (find, ask, owner) = match owner {
+        Owner::Module(module) => ("cuModuleGetFunction", "cuFuncGetAttribute", module),
+        Owner::Library(library) => ("cuLibraryGetKernel", "cuKernelGetAttribute", library),
+    };
+    // SAFETY: both pairs take these arguments, though a function needs no device.
+    unsafe {
+        let device = driver.get::<u32>("cuCtxGetDevice", &[])?;
+        driver.call(find, &[out(&mut handle), owner as u64, input(name.as_c_str())])?;
+        driver.call(ask, &[out(&mut version), attribute, handle, device.into()])?;
+    }
+    Ok(version)
 }

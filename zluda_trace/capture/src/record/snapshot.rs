@@ -34,9 +34,9 @@ impl Found {
     /// Adds the parts of `region` that no other has. A module's variables may share an allocation.
     fn add(&mut self, region: &Region) {
         let (mut start, end) = (region.address, region.range().end);
-        let taken = self.regions.values().map(Region::range);
-        let taken: Vec<_> = taken.filter(|it| it.start < end && start < it.end).collect();
-        for other in taken.into_iter().chain(std::iter::once(end..end)) {
+        let below_end = self.regions.range(..end).rev().map(|(_, other)| other.range());
+        let taken: Vec<_> = below_end.take_while(|other| start < other.end).collect();
+        for other in taken.into_iter().rev().chain(std::iter::once(end..end)) {
             if start < other.start {
                 let (size, kind) = (other.start - start, region.kind.clone());
                 self.regions.insert(start, Region { address: start, size, kind });

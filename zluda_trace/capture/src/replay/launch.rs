@@ -103,12 +103,9 @@ impl Replayer {
         });
         let mut outcome = outcome::worst(arrays.collect());
         outcome.notes.extend(judge.causes());
-        if outcome.verdict == Verdict::Differs {
-            let count: usize = stored.iter().map(Vec::len).sum();
-            outcome.notes.extend((count > 0).then(|| {
-                format!("words in its memory that were taken for pointers, and moved: {count}")
-            }));
-            outcome.notes.push(format!("its PTX is {}", capture.code_path(launch.code).display()));
+        let count: usize = stored.iter().map(Vec::len).sum();
+        if outcome.verdict == Verdict::Differs && count > 0 {
+            outcome.notes.push(format!("words in its memory that were moved as pointers: {count}"));
         }
         Ok(outcome)
     }

@@ -17,12 +17,11 @@ use anyhow::{Context, Result};
 
 use crate::api::{self, Library, Owned, out};
 use crate::convolution::Direction;
-use crate::format::{End, Work};
+use crate::format::{Architectures, End, Work};
 use crate::gemm::Form;
 use crate::{Capture, Resolve};
 pub use device::Device;
 pub use outcome::{Difference, Outcome, Sample, Verdict};
-pub use pointers::explain_failure;
 
 /// A context on the first GPU, with the modules and library handles made so far.
 pub struct Replayer {
@@ -134,4 +133,29 @@ fn load(capture: &Capture) -> Result<(Memory, Result<Memory, Stop>), Stop> {
         None => "the capture ends during this call".into(),
     };
     Ok((before, Err(Stop(Verdict::Unchecked, anyhow::anyhow!("it ran, but {why}")))))
+}
+
+/// What the capture can add about a call that differs or fails. `faulted` says that it was started,
+/// and did not end well.
+pub fn explain(capture: &Capture, verdict: Verdict, faulted: bool) -> Vec<String> {
+    let mut notes = Vec::from_iter(match &capture.end {
+        Some(End::Contents(_)) => None,
+        Some(End::Failed(status)) => Some(format!("in the program it failed too: {status}")),
+        Some(End::Unsaved(why)) => Some(format!("its output was not saved: {why}")),
+        None => Some("the program, or its capture, ended during this call too".into()),
+    });
+    if let Work::Launch(launch) = &capture.before.work {
+        notes.extend(faulted.then(|| pointers::stray_pointer(capture, launch)).flatten());
+        if let Some(Architectures { ran, saved }) = launch.architectures
+            && ran != saved
+            && (faulted || verdict == Verdict::Differs)
+        {
+            notes.push(format!(
+                "the GPU ran a build of it for sm_{ran}, and this PTX is for sm_{saved}; if the \
+                 program tunes its launches to the build, as CUB does, this is no fault"
+            ));
+        }
+        notes.push(format!("its PTX is {}", capture.code_path(launch.code).display()));
+    }
+    notes
 }

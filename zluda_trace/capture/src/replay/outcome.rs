@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::element::Element;
 
 /// How a call's replay compares with its capture.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// Every bit is the same.
@@ -22,6 +22,13 @@ pub enum Verdict {
     Unreplayable,
     /// The capture of it cannot be read.
     Damaged,
+}
+
+impl Verdict {
+    /// Whether it points to a fault in what ran the replay.
+    pub fn is_wrong(self) -> bool {
+        matches!(self, Self::Differs | Self::Failed)
+    }
 }
 
 /// The result of one call.
@@ -75,7 +82,7 @@ pub struct Sample {
     pub error: Option<f64>,
     /// The same in units in the last place, for floats.
     pub ulps: Option<u64>,
-    /// The error that rounding could explain.
+    /// The error that rounding could explain. Where that is enough, it may explain more.
     pub allowed: f64,
 }
 

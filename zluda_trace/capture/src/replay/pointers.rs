@@ -9,7 +9,7 @@ use super::device::region_of;
 use super::{Device, Memory};
 use crate::Capture;
 use crate::element::{aligned_words, word_at};
-use crate::format::{End, Kind, Launch, Region, Work};
+use crate::format::{Kind, Launch, Region};
 use crate::ptx::Code;
 
 /// For each region, the offset and the value of each pointer in it.
@@ -131,23 +131,8 @@ pub fn arrays(launch: &Launch, regions: &[Region], stored: &Stored) -> Vec<Array
     arrays
 }
 
-/// What the capture can add about a call whose replay has failed. `faulted` says that it started.
-pub fn explain_failure(capture: &Capture, faulted: bool) -> Vec<String> {
-    let mut notes = Vec::new();
-    match &capture.end {
-        Some(End::Failed(status)) => notes.push(format!("in the program it failed too: {status}")),
-        None => notes.push("the program, or its capture, ended during this call too".into()),
-        Some(End::Contents(_) | End::Unsaved(_)) => {}
-    }
-    if let Work::Launch(launch) = &capture.before.work {
-        notes.extend(faulted.then(|| stray_pointer(capture, launch)).flatten());
-        notes.push(format!("its PTX is {}", capture.code_path(launch.code).display()));
-    }
-    notes
-}
-
 /// The first word that looks like a pointer and was not moved.
-fn stray_pointer(capture: &Capture, launch: &Launch) -> Option<String> {
+pub fn stray_pointer(capture: &Capture, launch: &Launch) -> Option<String> {
     let (regions, memory) =
         (&capture.before.regions, capture.memory(&capture.before.contents).ok()?);
     let code = Code::parse(&capture.code(launch.code).ok()?).ok()?;
