@@ -1,5 +1,6 @@
 //! Where the sources, the product and the installed tools are.
 
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -40,6 +41,16 @@ pub fn llvm_tool(name: &str) -> PathBuf {
     Path::new(env!("LLVM_SYS_221_PREFIX")).join("bin").join(name)
 }
 
+/// One of mingw-w64's programs, such as `g++`.
+pub(crate) fn mingw_tool(name: &str) -> PathBuf {
+    tool("mingw-w64").join(format!("usr/bin/x86_64-w64-mingw32-{name}"))
+}
+
+/// NVIDIA's runtime for Windows, of [`Cuda::V12`].
+pub(crate) fn windows_runtime() -> PathBuf {
+    tool("cudart-12.1-windows").join("cudart64_12.dll")
+}
+
 /// A CUDA toolkit: nvcc, the runtime, and the headers of the driver and cuBLAS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cuda {
@@ -77,6 +88,16 @@ impl Cuda {
     /// The folder of its runtime.
     pub fn lib(self) -> PathBuf {
         self.target().join("lib")
+    }
+
+    /// The toolkit as NVIDIA's installer lays it out, which is what clang looks for.
+    pub(crate) fn as_installed(self) -> PathBuf {
+        let folder = scratch(&format!("cuda-{}", self.major()));
+        for part in [self.root().join("bin"), self.root().join("nvvm"), self.include()] {
+            // It fails if another test was first.
+            let _ = symlink(&part, folder.join(part.file_name().expect("it has a name")));
+        }
+        folder
     }
 
     fn root(self) -> PathBuf {

@@ -16,7 +16,7 @@ use crate::places::{dist, scratch, tool};
 const HANG: Duration = Duration::from_secs(900);
 
 /// A command that keeps its caches under `target` and ignores the developer's settings.
-fn isolated(program: impl AsRef<OsStr>) -> Command {
+pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for variable in [
         "LD_LIBRARY_PATH",

@@ -21,6 +21,8 @@ const FILES: &[(&str, &str, &str)] = &[
     // The tracer
 ];
 
+pub const BRIDGE: [&str; 2] = ["--package=zluda_bridge", "--examples"];
+
 const NOT_FOR_RELEASE: &str = "This folder is not for release: its LLVM is a third party's build \
     of LLVM 21, meant for tests. `cargo xtask dist --windows --llvm DIR` makes one that is.";
 
@@ -56,18 +58,36 @@ pub fn build(llvm: Option<&Path>) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// Builds the DLLs through which tests under Wine reach the simulator. They are not shipped.
+pub fn build_bridge() -> Result<()> {
+    let target = workspace().join("target");
+    process::run(cross("build")?.args(BRIDGE).args(["--release", "--target-dir"]).arg(&target))?;
+    let (built, folder) =
+        (target.join(TARGET).join("release/examples"), target.join("windows-bridge"));
+    fs::create_dir_all(&folder)?;
+    ["amdhip64_7.dll", "rocblas.dll"]
+        .iter()
+        .try_for_each(|it| install(&built.join(it), &folder.join(it)))
+}
+
 /// Cargo's `verb` on the packages that ship on Windows. `llvm` has LLVM's import library.
 pub fn cargo(verb: &str, llvm: &Path) -> Result<Command> {
+    let mut cargo = cross(verb)?;
+    cargo.args(FILES.iter().flat_map(|(package, ..)| ["--package", package]));
+    cargo.env("ZLUDA_WINDOWS_LLVM", llvm);
+    Ok(cargo)
+}
+
+/// Cargo's `verb` for Windows.
+pub fn cross(verb: &str) -> Result<Command> {
     let mut cargo = process::cargo();
     cargo.args([verb, "--locked", "--target", TARGET]);
-    cargo.args(FILES.iter().flat_map(|(package, ..)| ["--package", package]));
     if let Some(sysroot) = setup::windows_sysroot()? {
         // With a target named, build scripts do not get these flags.
         cargo.env("CARGO_ENCODED_RUSTFLAGS", format!("--sysroot={}", sysroot.display()));
     }
     cargo
         .env("PATH", process::path_with(&setup::mingw_programs()?)?)
-        .env("ZLUDA_WINDOWS_LLVM", llvm)
         // Else Detours would need mingw's C++ library as a DLL.
         .env("CXXSTDLIB_x86_64_pc_windows_gnu", "static:-bundle=stdc++");
     Ok(cargo)

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use anyhow::Result;
+use zluda_tests::windows::Wine;
 
 use crate::setup::{self, Purpose};
 use crate::{dist, dist_windows, process};
@@ -11,8 +12,15 @@ pub fn run(all: bool) -> Result<()> {
     setup::install_for(Purpose::Test)?;
     dist::build()?;
     dist_windows::build(None)?;
+    dist_windows::build_bridge()?;
     process::run(generate_bindings()?.arg("--check"))?;
+    let outcome = run_tests(all);
+    // A test that hung may have left a program running.
+    Wine::stop_shared();
+    outcome
+}
 
+fn run_tests(all: bool) -> Result<()> {
     let slow: &[&str] = if all { &["--include-ignored"] } else { &[] };
     process::run(
         cargo_test()
@@ -40,6 +48,7 @@ pub fn clippy() -> Result<()> {
     setup::install_for(Purpose::Test)?;
     let strict = ["--", "-D", "warnings"];
     process::run(process::cargo().args(["clippy", "--locked", "--all-targets"]).args(strict))?;
+    process::run(dist_windows::cross("clippy")?.args(dist_windows::BRIDGE).args(strict))?;
     process::run(dist_windows::cargo("clippy", &setup::windows_llvm_stand_in()?)?.args(strict))
 }
 

@@ -115,5 +115,13 @@ pub fn install_wine(site: &Site) -> Result<()> {
     let apt = Apt::open(site, Suites::Release)?;
     let packages = apt.with_dependencies_of("wine64", &["libwine", "libz-mingw-w64"])?;
     apt.unpack(&packages, &site.folder, &["./usr/share/man"])?;
+    let usr = site.folder.join("usr");
+    // Debian's script of this name looks only where the package would be installed.
+    fs::rename(usr.join("lib/wine/wineserver64"), usr.join("lib/wine/wineserver"))?;
+    // As the package's own installation does. Wine takes only DLLs with this mark into a prefix.
+    let mut zlib = fs::read(usr.join("x86_64-w64-mingw32/lib/zlib1.dll"))?;
+    let mark = b"Wine builtin DLL\0";
+    zlib.get_mut(64..64 + mark.len()).context("zlib1.dll is cut short")?.copy_from_slice(mark);
+    fs::write(usr.join("lib/x86_64-linux-gnu/wine/x86_64-windows/zlib1.dll"), zlib)?;
     tree::link_libraries(&site.folder, "libraries")
 }

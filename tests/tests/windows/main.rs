@@ -1,0 +1,3 @@
+//! Windows programs with our DLLs, under Wine.
+
+mod bridge;
