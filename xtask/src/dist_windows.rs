@@ -17,6 +17,7 @@ const FILES: &[(&str, &str, &str)] = &[
     // The libraries and the worker
 
     // The command
+    ("zluda_redirect", "zluda_redirect.dll", "zluda_redirect.dll"),
 
     // The tracer
 ];

@@ -5,7 +5,7 @@
 //! [`report`] gives the verdict.
 
 mod binary;
-mod catalog;
+pub mod catalog;
 mod files;
 mod images;
 mod kernels;
@@ -15,6 +15,7 @@ mod report;
 mod runtime;
 mod search;
 mod text;
+mod windows;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -88,6 +89,9 @@ fn examine(
     load.describe(&files, &mut report);
 
     let used = libraries::judge(&load, support, &mut report);
+    if report.is_for_windows {
+        windows::judge(&load, &mut files, support, &mut report);
+    }
     kernels::judge(&used, worker_folder, progress, &mut report)?;
     Ok(report)
 }

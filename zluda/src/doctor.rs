@@ -6,19 +6,20 @@
 mod kernel;
 mod report;
 mod rocm;
+mod wsl;
 
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc;
-use std::thread;
 use std::time::Duration;
+use std::{env, thread};
 
 use anyhow::Result;
 use ptx_jit::{Cache, Compiler};
 
 use crate::environment::{DRIVER, KEEP_TOGETHER, REDIRECT};
-use crate::simulator;
+use crate::{simulator, support};
 use report::{Check, Finding, Report};
 
 pub const PROBE_COMMAND: &str = "doctor-probe";
@@ -27,7 +28,8 @@ const PROBE_TIME_LIMIT: Duration = Duration::from_secs(120);
 /// What the child checks, in order. It stops at the first failure.
 const PROBED: [&str; 5] = ["hip", "rocblas", "miopen", "gpu", "kernel"];
 
-const LIBRARIES: [&str; 11] = [
+#[cfg(unix)]
+const LIBRARIES: &[&str] = &[
     DRIVER,
     "libcuda.so",
     "libcublas.so.11",
@@ -38,6 +40,20 @@ const LIBRARIES: [&str; 11] = [
     "libcublasLt.so.13",
     "libcudnn.so.8",
     "libcudnn.so.9",
+    REDIRECT,
+];
+#[cfg(windows)]
+const LIBRARIES: &[&str] = &[
+    DRIVER,
+    "nvml.dll",
+    "cublas64_11.dll",
+    "cublas64_12.dll",
+    "cublas64_13.dll",
+    "cublasLt64_11.dll",
+    "cublasLt64_12.dll",
+    "cublasLt64_13.dll",
+    "cudnn64_8.dll",
+    "cudnn64_9.dll",
     REDIRECT,
 ];
 
@@ -60,6 +76,11 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let folder = crate::own_folder()?;
     let mut report = Report::new();
     report.checks.extend([files(&folder), worker(&folder), cache()]);
+    report.checks.extend(names(&folder));
+    if cfg!(unix) && arguments.simulator.gpu.is_none() {
+        let library_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        report.checks.extend(wsl::check("/".as_ref(), &folder, &library_path));
+    }
 
     let mut probe = Command::new(crate::own_path()?);
     probe.arg(PROBE_COMMAND);
@@ -81,7 +102,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
 
 fn files(folder: &Path) -> Check {
     let missing: Vec<_> =
-        LIBRARIES.into_iter().filter(|name| !folder.join(name).is_file()).collect();
+        LIBRARIES.iter().copied().filter(|name| !folder.join(name).is_file()).collect();
     if missing.is_empty() {
         return Check::ok("files", folder.display());
     }
@@ -90,6 +111,16 @@ fn files(folder: &Path) -> Check {
         format!("{} lacks {}", folder.display(), missing.join(", ")),
         KEEP_TOGETHER,
     )
+}
+
+/// Fails if a DLL of ours has another library's name, in our folder or the current one.
+fn names(folder: &Path) -> Option<Check> {
+    let is_another = |here: &PathBuf| here.canonicalize().ok() != folder.canonicalize().ok();
+    let folders = [folder.to_owned()].into_iter().chain(env::current_dir().ok().filter(is_another));
+    let misnamed = folders.flat_map(|folder| support::misnamed_in(&folder));
+    let (details, fixes): (Vec<_>, Vec<_>) =
+        misnamed.map(|it| (it.to_string(), format!("{}: {}", it.name(), it.fix()))).unzip();
+    (!details.is_empty()).then(|| Check::failed("names", details.join("; "), &fixes.join("; ")))
 }
 
 fn worker(folder: &Path) -> Check {
@@ -147,9 +178,13 @@ fn run_probe(probe: &mut Command, report: &mut Report) -> Result<()> {
     if let Some(name) = PROBED.into_iter().find(|name| !stopped_itself && !report.has(name)) {
         let detail =
             if hung { "the check hangs".into() } else { format!("the check crashed ({status})") };
-        let fix = "reinstall ROCm, or set ROCM_PATH to a sound one; \
-                   `AMD_LOG_LEVEL=3 zluda doctor` shows HIP's own log";
-        report.checks.push(Check::failed(name, detail, fix));
+        let (rocm, variable) =
+            if cfg!(windows) { ("the HIP SDK", "HIP_PATH") } else { ("ROCm", "ROCM_PATH") };
+        let fix = format!(
+            "reinstall {rocm}, or set {variable} to a sound one; {} shows HIP's own log",
+            report::doctor_with("AMD_LOG_LEVEL=3")
+        );
+        report.checks.push(Check::failed(name, detail, &fix));
     }
     Ok(())
 }

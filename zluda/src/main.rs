@@ -5,6 +5,7 @@ mod check;
 mod compile;
 mod doctor;
 mod environment;
+mod install;
 mod replay;
 mod report;
 mod run;
@@ -38,7 +39,7 @@ Examples:
 
 Environment:
   ZLUDA_LOG        what to log on stderr: off, warn (the default), info, debug
-  ZLUDA_CACHE_DIR  where compiled kernels are kept (default ~/.cache/zluda/kernels)";
+  ZLUDA_CACHE_DIR  where compiled kernels are kept; `zluda doctor` shows the default";
 
 #[derive(Subcommand)]
 enum Command {
@@ -56,6 +57,10 @@ enum Command {
     Compile(compile::Arguments),
     /// Check that this machine can run CUDA programs, and if not, say how to fix it
     Doctor(doctor::Arguments),
+    /// Put our DLLs beside a Windows program, and keep any that they replace
+    Install(install::Arguments),
+    /// Make the folder of a Windows program what it was before `install`
+    Uninstall(install::Arguments),
     /// The checks of `doctor` that load ROCm, and so may crash
     #[command(name = doctor::PROBE_COMMAND, hide = true)]
     Probe,
@@ -80,6 +85,8 @@ fn main() -> ExitCode {
         Command::ReplayWorker { folder } => (replay::serve(&folder), 1),
         Command::Compile(arguments) => (compile::main(arguments), 1),
         Command::Doctor(arguments) => (doctor::main(arguments), 1),
+        Command::Install(arguments) => (install::install(arguments), 1),
+        Command::Uninstall(arguments) => (install::uninstall(arguments), 1),
         Command::Probe => (doctor::probe(), 1),
     };
     result.unwrap_or_else(|error| {

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use zluda_capture::{Captures, Outcome, Verdict};
 use zluda_trace::{Target, printable};
 
@@ -106,7 +106,9 @@ fn worker_command(arguments: &Arguments) -> Result<Command> {
     command.arg(WORKER_COMMAND).arg("--").arg(&arguments.folder);
     match (&arguments.simulator.gpu, arguments.target) {
         (Some(gpu), _) => simulator::prepare(&mut command, &folder, gpu)?,
-        (None, Some(Target::Nvidia)) => {}
+        (None, Some(Target::Nvidia)) => {
+            ensure!(cfg!(unix), "only Linux replays on NVIDIA's libraries")
+        }
         (None, _) => environment::prefer(&mut command, &folder, &[])?,
     }
     Ok(command)
@@ -126,6 +128,6 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        eprint!("\x1b[K");
+        eprint!("{:40}\r", "");
     }
 }

@@ -1,16 +1,14 @@
-//! `zluda run`: this process becomes the program, so its status, signals and streams are its own.
+//! `zluda run`: a program on our libraries, with its own status, signals and streams.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::process::CommandExt;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::{environment, simulator};
+use crate::{environment, simulator, supervise};
 
 // The statuses that `env` and `timeout` use.
 pub const OUR_FAILURE: u8 = 125;
@@ -45,22 +43,15 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         opened.with_context(|| format!("cannot write the statistics to {}", stats.display()))?;
         command.env("ZLUDA_SIM_STATS", path::absolute(stats)?);
     }
-    let error = command.exec();
+    let error = supervise::hand_over(&mut command);
     Ok(cannot_start(&command, &error))
 }
 
 /// The command for a program and its arguments.
 pub fn command(words: &[OsString]) -> Result<Command> {
     let (program, rest) = words.split_first().context("no program was named")?;
-    let mut command = Command::new(program);
+    let mut command = supervise::command(program);
     command.args(rest);
-    // SAFETY: `signal` is safe to call at any time, and the disposition is one that we started with.
-    unsafe {
-        command.pre_exec(|| {
-            libc::signal(libc::SIGPIPE, INHERITED_SIGPIPE.load(Ordering::Relaxed));
-            Ok(())
-        })
-    };
     Ok(command)
 }
 
@@ -73,7 +64,7 @@ pub fn cannot_start(command: &Command, error: &io::Error) -> ExitCode {
 
 fn explain(program: &OsStr, error: &io::Error) -> String {
     let (name, path) = (program.to_string_lossy(), Path::new(program));
-    let searched = !name.contains('/');
+    let searched = !name.contains(path::is_separator);
     match error.kind() {
         ErrorKind::NotFound if searched && path.is_file() => {
             format!("it is not on the PATH; for the file in this folder, write ./{name}")
@@ -88,18 +79,3 @@ fn explain(program: &OsStr, error: &io::Error) -> String {
         _ => error.to_string(),
     }
 }
-
-/// Rust ignores SIGPIPE before `main` and resets it before `exec`. The program must get what our
-/// caller chose, so that is noted earlier still.
-static INHERITED_SIGPIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
-
-#[used]
-#[unsafe(link_section = ".init_array")]
-static NOTE_SIGPIPE: extern "C" fn() = {
-    extern "C" fn note() {
-        // SAFETY: ignoring a signal is always sound, and is what Rust's runtime does next.
-        let inherited = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
-        INHERITED_SIGPIPE.store(inherited, Ordering::Relaxed);
-    }
-    note
-};

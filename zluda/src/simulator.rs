@@ -40,6 +40,9 @@ pub struct Choice {
 }
 
 fn parse_gpu(name: &str) -> Result<String, String> {
+    if cfg!(windows) {
+        return Err("the simulator runs only on Linux, which includes WSL".into());
+    }
     let known = GPUS.iter().find(|gpu| gpu.eq_ignore_ascii_case(name));
     known
         .map(|&gpu| gpu.into())

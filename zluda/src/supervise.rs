@@ -1,55 +1,7 @@
-//! Runs a program as a child, such that whoever runs us sees little difference from running it.
+//! Runs a program such that whoever runs us sees little difference from running it.
 
-use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitCode, ExitStatus};
-use std::ptr::null_mut;
+#[cfg_attr(unix, path = "supervise/unix.rs")]
+#[cfg_attr(windows, path = "supervise/windows.rs")]
+mod platform;
 
-use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-
-const PASSED_ON: [i32; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
-
-/// Waits for the program, passing on the signals that are sent to us. It dies if we are killed.
-pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
-    // SAFETY: the sets are plain data that the calls fill. This process has one thread, and the
-    // child only makes system calls before it executes the program.
-    unsafe {
-        let [mut awaited, mut mask]: [libc::sigset_t; 2] = std::mem::zeroed();
-        for signal in PASSED_ON.into_iter().chain([SIGCHLD]) {
-            libc::sigaddset(&mut awaited, signal);
-        }
-        libc::sigprocmask(libc::SIG_BLOCK, &awaited, &mut mask);
-        let on_child = libc::signal(SIGCHLD, libc::SIG_DFL);
-        command.pre_exec(move || {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            libc::signal(SIGCHLD, on_child);
-            libc::sigprocmask(libc::SIG_SETMASK, &mask, null_mut());
-            Ok(())
-        });
-        let mut child = command.spawn()?;
-        loop {
-            if let Some(status) = child.try_wait()? {
-                libc::sigprocmask(libc::SIG_SETMASK, &mask, null_mut());
-                return Ok(status);
-            }
-            let mut info = std::mem::zeroed();
-            let signal = libc::sigwaitinfo(&awaited, &mut info);
-            // The terminal sends its signals to the program itself.
-            if PASSED_ON.contains(&signal) && info.si_code != libc::SI_KERNEL {
-                libc::kill(child.id().cast_signed(), signal);
-            }
-        }
-    }
-}
-
-/// Dies of the signal that the program died of, or gives its exit code.
-pub fn end_like(status: ExitStatus) -> ExitCode {
-    let Some(signal) = status.signal() else { return (status.code().unwrap_or(1) as u8).into() };
-    // SAFETY: none of these calls touches our memory. A core file of ours would replace the program's.
-    unsafe {
-        libc::prctl(libc::PR_SET_DUMPABLE, 0);
-        libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
-    }
-    (128 + signal as u8).into()
-}
+pub use platform::{Tie, command, end_like, hand_over, run, spawn_tied};

@@ -3,16 +3,19 @@
 //! The macro that exports a function also writes the list, so the two cannot disagree. The
 //! libraries are read, never loaded.
 
+mod misnamed;
+
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use object::{Object, ObjectSection, ReadCache, ReadRef};
 use serde::Serialize;
 use zluda_common::border::{IMPLEMENTED, SUPPORT_SECTION};
 
 use crate::environment::{DRIVER, KEEP_TOGETHER};
+pub use misnamed::{Misnamed, library_of, misnamed_in};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,11 +35,16 @@ impl Support {
     /// Reads the libraries at the top of `folder`.
     pub fn load(folder: &Path) -> Result<Self> {
         let unreadable = |path: &Path| format!("cannot read {}", path.display());
+        if let Some(misnamed) = misnamed_in(folder).first() {
+            bail!("{misnamed}; {KEEP_TOGETHER}");
+        }
         let mut libraries = BTreeMap::new();
         for entry in fs::read_dir(folder).with_context(|| unreadable(folder))? {
             let entry = entry.with_context(|| unreadable(folder))?;
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-            if name.contains(".so.") && path.is_file() {
+            let is_library =
+                if cfg!(windows) { name.ends_with(".dll") } else { name.contains(".so.") };
+            if is_library && path.is_file() {
                 let file = ReadCache::new(File::open(&path).with_context(|| unreadable(&path))?);
                 libraries.extend(list_in(&file).map(|list| (name, exports(list))));
             }
@@ -49,15 +57,31 @@ impl Support {
         Ok(Self(libraries))
     }
 
-    /// How far the library `soname`, such as `libcublas.so.12`, supports the function `symbol`.
-    pub fn of(&self, soname: &str, symbol: &str) -> Status {
-        let status = self.0.get(soname).and_then(|exports| exports.get(symbol));
+    /// How far a `library` supports the function `symbol`. Its name on either system will do, as
+    /// `libcublas.so.12` or `cublas64_12.dll`.
+    pub fn of(&self, library: &str, symbol: &str) -> Status {
+        let on_the_other_system = || {
+            let dll = dll_name(library);
+            Some(self.0.iter().find(|(ours, _)| dll_name(ours).eq_ignore_ascii_case(&dll))?.1)
+        };
+        let exports = self.0.get(library).or_else(on_the_other_system);
+        let status = exports.and_then(|exports| exports.get(symbol));
         status.copied().unwrap_or(Status::Unknown)
     }
 
     /// The names of our libraries, in order.
     pub fn libraries(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.0.keys().map(String::as_str)
+    }
+}
+
+/// What Windows calls a library of ours.
+pub fn dll_name(library: &str) -> String {
+    match library.strip_prefix("lib").and_then(|rest| rest.split_once(".so.")) {
+        Some(("cuda", "1")) => "nvcuda.dll".into(),
+        Some(("nvidia-ml", "1")) => "nvml.dll".into(),
+        Some((stem, major)) => format!("{stem}64_{major}.dll"),
+        None => library.into(),
     }
 }
 

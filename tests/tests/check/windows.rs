@@ -44,7 +44,7 @@ fn an_exe_is_judged_by_the_same_lists() {
     let imports = [("KERNEL32.dll", &["ExitProcess"][..]), ("NVCUDA.dll", &["cuInit"])];
     let answer = check(site.pe("plain.exe", &imports, &code, ""))
         .is("yes", &[])
-        .says("no libraries for Windows");
+        .says("With ZLUDA for Windows, `zluda install");
     assert_eq!(answer.functions("nvcuda.dll", "implemented"), ["cuInit"]);
     assert_eq!((answer.images(), &answer.json["windows"]), (vec![("ptx", 2, 0)], &true.into()));
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use anyhow::{Result, bail};
 use memchr::memmem;
 
-use super::catalog::{Name, Nature};
+use super::catalog::{Family, Name, Nature};
 use super::images::{self, Found};
 use crate::support;
 pub use elf::cubin;
@@ -51,6 +51,8 @@ pub struct Binary {
     /// Why only a part of it could be read.
     pub damage: Option<String>,
     pub is_ours: bool,
+    /// Which library of ours it is, whatever its file is called.
+    pub our_library: Option<&'static Family>,
     pub soname: Option<String>,
     /// The libraries that are loaded with it.
     pub needed: Vec<String>,
@@ -156,7 +158,8 @@ impl Binary {
             }
             _ => return Ok(Self { images: vec![images::of_text_file(bytes)?], ..Self::default() }),
         };
-        binary.is_ours = support::list_in(bytes).is_some();
+        let list = support::list_in(bytes);
+        (binary.is_ours, binary.our_library) = (list.is_some(), list.and_then(support::library_of));
         // Of the others, such as cuBLAS, neither the kernels nor the strings matter.
         let runs_as_any = |name: Name| name.family.nature == Nature::OnDriver;
         if binary.foreign.is_none() && binary.nvidia_name(name).is_none_or(runs_as_any) {

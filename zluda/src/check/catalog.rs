@@ -130,6 +130,7 @@ pub struct Name {
     pub major: Option<u32>,
     /// Whether a packaging tool has put a hash in it, as auditwheel does.
     pub renamed: bool,
+    pub is_dll: bool,
 }
 
 impl Name {
@@ -142,7 +143,8 @@ impl Name {
         let (stem, version) = file.strip_prefix("lib")?.split_once(".so")?;
         let version = if version.is_empty() { "" } else { version.strip_prefix('.')? };
         let (stem, renamed) = without_hash(stem);
-        Some(Self { family: Family::of_stem(stem)?, major: leading_number(version), renamed })
+        let (family, major) = (Family::of_stem(stem)?, leading_number(version));
+        Some(Self { family, major, renamed, is_dll: false })
     }
 
     fn of_dll(name: &str) -> Option<Self> {
@@ -153,13 +155,20 @@ impl Name {
         let number = leading_number(version.trim_start_matches("64").trim_start_matches('_'));
         let major = number.map(|number| if number >= 40 { number / 10 } else { number });
         // A plug-in may well be called `cuda.dll`; the driver is not.
-        Some(Self { family: Family::of_stem(stem).filter(|_| stem != "cuda")?, major, renamed })
+        let family = Family::of_stem(stem).filter(|_| stem != "cuda")?;
+        Some(Self { family, major, renamed, is_dll: true })
+    }
+
+    /// The library whose functions it has. On Windows we have cuDNN's parts, which lead to the whole.
+    pub fn library(&self) -> &'static Family {
+        let is_part = self.is_dll && self.family.nature == PartOfCudnn;
+        Family::of_stem("cudnn").filter(|_| is_part).unwrap_or(self.family)
     }
 
     /// Our library that stands in for it. For a name with no version, that is the newest.
     pub fn ours<'s>(&self, support: &'s Support) -> Option<&'s str> {
         let fits = |ours: Self| {
-            ours.family == self.family
+            ours.family == self.library()
                 && (self.major.is_none()
                     || self.major == ours.major
                     || ours.family.is_unversioned())

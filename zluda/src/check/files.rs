@@ -20,6 +20,7 @@ use zip::ZipArchive;
 use super::binary::{self, Binary, Format};
 use super::catalog::{Name, file_name};
 use super::report::{Kind, Report};
+use crate::install;
 
 /// How much of a file tells whether it matters.
 const HEAD_SIZE: u64 = 4096;
@@ -151,7 +152,9 @@ impl Files {
     /// Links to files are followed, and those to folders are not: they may loop, or lead anywhere.
     fn read_folder(&mut self, progress: &ProgressBar) {
         let mut paths = BTreeSet::new();
-        for entry in WalkDir::new(&self.base) {
+        // What `zluda install` has put aside is no part of the program.
+        let is_live = |it: &walkdir::DirEntry| it.depth() == 0 || it.file_name() != install::STATE;
+        for entry in WalkDir::new(&self.base).into_iter().filter_entry(is_live) {
             match entry {
                 Ok(entry) if entry.file_type().is_file() => drop(paths.insert(entry.into_path())),
                 Ok(entry) if entry.path_is_symlink() => match entry.path().canonicalize() {

@@ -11,7 +11,7 @@ use super::report::{Function, Kind, Library, Problem, ProblemKind, Report, Role}
 use super::runtime;
 use super::text::{count, some_of};
 use crate::environment::DRIVER;
-use crate::support::{Status, Support};
+use crate::support::{Status, Support, dll_name};
 
 /// The major versions of the CUDA runtime that start on our driver.
 const RUNTIMES: std::ops::RangeInclusive<u32> = 11..=13;
@@ -287,7 +287,7 @@ impl Judge<'_> {
         let is_absent = !self.wanted.is_root && self.wanted.found().is_none();
         // A package may get it from another, and Windows from a `PATH` that we cannot see.
         let is_linux_program =
-            self.report.kind == Some(Kind::Program) && !self.report.is_for_windows;
+            cfg!(unix) && self.report.kind == Some(Kind::Program) && !self.report.is_for_windows;
         if is_absent && is_linux_program && self.wanted.is_essential() {
             self.report.add(Problem::not_found(self.name));
         }
@@ -296,7 +296,7 @@ impl Judge<'_> {
 
     fn unavailable(&mut self) {
         let Self { name, wanted, support, .. } = *self;
-        let Name { family, renamed, .. } = wanted.name;
+        let Name { family, renamed, is_dll, .. } = wanted.name;
         let title = family.title;
         let is_absent = !wanted.is_root && wanted.found().is_none();
         if !is_absent && !wanted.is_called() {
@@ -309,7 +309,8 @@ impl Judge<'_> {
             ),
             Nature::Replaced => {
                 let is_same = |ours: &&str| Name::parse(ours).is_some_and(|it| it.family == family);
-                let ours = some_of(support.libraries().filter(is_same));
+                let spell = |it: &str| if is_dll { dll_name(it) } else { it.to_owned() };
+                let ours = some_of(support.libraries().filter(is_same).map(spell));
                 (
                     format!("ZLUDA does not have {name}, only {ours}."),
                     format!("Get a build for one of those versions of {title}."),

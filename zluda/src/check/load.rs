@@ -134,7 +134,7 @@ impl Load {
                 && Name::parse(&link.name).is_none()
         };
         let (needed, other): (Vec<_>, Vec<_>) = (self.links.iter().filter(is_absent))
-            .partition(|link| link.is_essential && kind == Kind::Program);
+            .partition(|link| link.is_essential && kind == Kind::Program && cfg!(unix));
         let names =
             |links: Vec<&Link>| some_of(BTreeSet::from_iter(links.iter().map(|it| &it.name)));
         if !needed.is_empty() {
@@ -349,7 +349,7 @@ impl Process<'_> {
 }
 
 /// The path of `name` in `folder`, as Windows would match it.
-fn whatever_case(folder: &Path, name: &str) -> PathBuf {
+pub fn whatever_case(folder: &Path, name: &str) -> PathBuf {
     let name = super::catalog::file_name(name);
     let listing = folder.is_absolute().then(|| fs::read_dir(folder).ok()).flatten();
     let mut entries = listing.into_iter().flatten().flatten().map(|it| it.file_name());

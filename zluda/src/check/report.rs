@@ -12,10 +12,6 @@ use crate::support::Status;
 
 pub const JSON_VERSION: u32 = 1;
 
-/// The one place that says how things stand with Windows.
-const WINDOWS: &str = "ZLUDA has no libraries for Windows yet, and has judged this build by those \
-                       for Linux. To run it, get its build for Linux.";
-
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -71,6 +67,9 @@ pub struct Report {
     pub files: Vec<String>,
     #[serde(skip)]
     pub compiles_at_run_time: bool,
+    /// Whether all that a Windows program needs of ours lies beside it.
+    #[serde(skip)]
+    pub has_our_dlls: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -80,6 +79,7 @@ pub enum ProblemKind {
     NotFound,
     Library,
     StaticLibrary,
+    Renamed,
     Function,
     NoPtx,
     Ptx,
@@ -234,7 +234,6 @@ impl Report {
 
     pub fn summary(&self) -> &'static str {
         match self.verdict() {
-            Verdict::Yes if self.is_for_windows => "Nothing that its files show is missing.",
             Verdict::Yes => "Yes. Nothing that its files show is missing.",
             Verdict::NoCuda => "Nothing is missing, as its files show no use of CUDA.",
             Verdict::Partly => {
@@ -247,6 +246,10 @@ impl Report {
 
     pub fn next_step(&self) -> String {
         let program = match self.kind {
+            Some(Kind::Program) if cfg!(windows) => match self.path.contains([' ', '&', '(']) {
+                true => format!("\"{}\"", self.path),
+                false => self.path.clone(),
+            },
             Some(Kind::Program) => {
                 let here = if self.path.contains('/') { "" } else { "./" };
                 shlex::try_quote(&format!("{here}{}", self.path)).unwrap_or_default().into_owned()
@@ -260,12 +263,14 @@ impl Report {
                 "Mend or replace what could not be read, and check again.".into()
             }
             Verdict::NoCuda => format!("If it loads CUDA code from elsewhere as it runs: {trace}."),
-            _ if self.is_for_windows => WINDOWS.into(),
             Verdict::No => fix.unwrap_or(Problem::REPORT_IT).into(),
             Verdict::Partly => match fix {
                 Some(fix) => format!("{fix} Or see whether it matters: {trace}."),
                 None => format!("See whether it does: {trace}."),
             },
+            Verdict::Yes if self.is_for_windows => {
+                format!("{}. If it fails: {trace}.", super::windows::how_to_start(self, &program))
+            }
             Verdict::Yes => {
                 let only =
                     if self.needs_launcher { "; LD_LIBRARY_PATH alone is not enough" } else { "" };

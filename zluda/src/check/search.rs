@@ -1,8 +1,7 @@
 //! Where glibc's loader looks for a library, as `ld.so(8)` describes it.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::CStr;
 use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
@@ -88,7 +87,11 @@ fn parse_cache(bytes: &[u8]) -> Option<HashMap<String, PathBuf>> {
     let mut libraries = HashMap::new();
     for entry in (0..number(20)? as usize).map(|index| HEADER_SIZE + index * ENTRY_SIZE) {
         if number(entry)? == X86_64_GLIBC {
-            let path = OsStr::from_bytes(string(entry + 8)?.to_bytes());
+            let path = string(entry + 8)?;
+            #[cfg(unix)]
+            let path: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(path.to_bytes());
+            #[cfg(windows)]
+            let path = path.to_str().ok()?;
             let name = string(entry + 4)?.to_string_lossy().into_owned();
             libraries.entry(name).or_insert_with(|| path.into());
         }
@@ -96,7 +99,7 @@ fn parse_cache(bytes: &[u8]) -> Option<HashMap<String, PathBuf>> {
     Some(libraries)
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use std::process::Command;
 

@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 use anyhow::{Result, anyhow, ensure};
 use cuda_abi::driver::*;
 
-use super::report::Check;
+use super::report::{Check, DEBUG, doctor_with};
 
 const THREADS: u32 = 64;
 
@@ -69,9 +69,11 @@ pub fn check(driver: &Path) -> Check {
         Ok(1) => Check::ok("kernel", "ran, and gave the right answer"),
         Ok(count) => Check::ok("kernel", format!("ran, and gave the right answer on {count} GPUs")),
         Err(error) => {
-            let fix = "mend any failure above, and follow the driver's message on stderr; \
-                       `ZLUDA_LOG=debug zluda doctor` says more";
-            Check::failed("kernel", error, fix)
+            let fix = format!(
+                "mend any failure above, and follow the driver's message on stderr; {} says more",
+                doctor_with(DEBUG)
+            );
+            Check::failed("kernel", error, &fix)
         }
     }
 }

@@ -6,6 +6,15 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 const JSON_VERSION: u32 = 1;
+pub const DEBUG: &str = "ZLUDA_LOG=debug";
+
+/// The command line that runs the doctor with a variable's `setting`.
+pub fn doctor_with(setting: &str) -> String {
+    match cfg!(windows) {
+        true => format!("`zluda doctor` after `set {setting}`"),
+        false => format!("`{setting} zluda doctor`"),
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,7 +59,7 @@ impl Check {
         });
         match split {
             Some(at) => Self::failed(name, &message[..at], message[at + 1..].trim_start()),
-            None => Self::failed(name, &message, "run `ZLUDA_LOG=debug zluda doctor` for more"),
+            None => Self::failed(name, &message, &format!("run {} for more", doctor_with(DEBUG))),
         }
     }
 

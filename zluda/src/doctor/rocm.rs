@@ -10,7 +10,10 @@ use super::report::{Check, Gpu};
 
 /// The kernel driver's device, without which ROCm sees no GPU.
 const COMPUTE_DEVICE: &str = "/dev/kfd";
-const OR_SIMULATE: &str = "with no Radeon, use `zluda run --sim -- PROGRAM`";
+const OR_SIMULATE: &str = match cfg!(windows) {
+    true => "with no Radeon, use the simulator of ZLUDA for Linux",
+    false => "with no Radeon, use `zluda run --sim -- PROGRAM`",
+};
 
 fn library<Api>(name: &str, found: Result<&Loaded<Api>, NotFound>) -> Check {
     match found {
@@ -33,7 +36,13 @@ pub fn rocblas() -> Check {
 }
 
 pub fn miopen() -> Check {
-    optional(library("miopen", rocm::miopen()))
+    match rocm::miopen() {
+        // AMD's HIP SDK has none, so there is nothing to mend.
+        Err(_) if cfg!(windows) => {
+            Check::ok("miopen", "none, so convolutions take the other routes")
+        }
+        found => optional(library("miopen", found)),
+    }
 }
 
 pub fn gpus() -> (Check, Vec<Gpu>) {
@@ -83,6 +92,14 @@ fn no_gpu() -> Check {
     if let Some((name, value)) = mask {
         let detail = format!("HIP sees no GPU with {name}={}", value.display());
         return Check::failed("gpu", detail, &format!("unset {name}, or name a GPU that exists"));
+    }
+    let on_windows = "install a current Radeon driver, for a GPU that AMD's HIP SDK supports";
+    let wsl = super::wsl::no_gpu("/".as_ref());
+    if let Some((where_or_why, fix)) =
+        if cfg!(windows) { Some(("in Windows", on_windows)) } else { wsl }
+    {
+        let detail = format!("HIP sees no GPU {where_or_why}");
+        return Check::failed("gpu", detail, &format!("{fix}; {OR_SIMULATE}"));
     }
     let device = File::options().read(true).write(true).open(COMPUTE_DEVICE);
     let (why, fix) = match device.map_err(|error| error.kind()) {

@@ -16,6 +16,9 @@ use serde::{Deserialize, Serialize};
 use zluda_capture::{Captures, Outcome, Replayer};
 use zluda_common::loader;
 
+use crate::supervise::{self, Tie};
+use crate::support::dll_name;
+
 pub const COMMAND: &str = "replay-worker";
 const START_TIME_LIMIT: Duration = Duration::from_secs(120);
 
@@ -36,6 +39,7 @@ pub enum Answer {
 pub struct Worker {
     pub gpu: String,
     child: Child,
+    _tie: Tie,
     lines: Receiver<String>,
 }
 
@@ -43,14 +47,16 @@ impl Worker {
     pub fn start(mut command: Command) -> Result<Self> {
         let (reader, writer) = io::pipe()?;
         command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
-        let child = command.spawn().context("cannot start the process that replays")?;
+        // A hung kernel must not outlive the command.
+        let spawned = supervise::spawn_tied(&mut command);
+        let (child, _tie) = spawned.context("cannot start the process that replays")?;
         drop(command);
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
             let mut lines = BufReader::new(reader).split(b'\n').map_while(Result::ok);
             lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into()))
         });
-        let mut worker = Self { gpu: String::new(), child, lines };
+        let mut worker = Self { gpu: String::new(), child, _tie, lines };
         match worker.receive(START_TIME_LIMIT) {
             (Ok(Message::Ready { gpu }), _) => worker.gpu = gpu,
             (_, log) => {
@@ -101,12 +107,12 @@ impl Drop for Worker {
 /// The child's side.
 pub fn serve(folder: &Path) -> Result<ExitCode> {
     fn resolve(soname: &str, symbol: &str) -> Option<usize> {
+        // Windows looks first beside this command, and so finds ours.
+        let file = if cfg!(windows) { dll_name(soname) } else { soname.into() };
         let library =
-            loader::open(soname).inspect_err(|why| eprintln!("zluda: error: {why}")).ok()?;
+            loader::open(file).inspect_err(|why| eprintln!("zluda: error: {why}")).ok()?;
         loader::address(&library, &CString::new(symbol).ok()?)
     }
-    // SAFETY: it only asks for a signal. A hung kernel must not outlive the command.
-    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
     let tell = |message: Message| -> Result<()> {
         Ok(writeln!(io::stdout(), "\n{}", serde_json::to_string(&message)?)?)
     };

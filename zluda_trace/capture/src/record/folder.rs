@@ -256,9 +256,16 @@ fn line(record: &impl serde::Serialize) -> String {
 }
 
 /// Writing past `ulimit -f` would raise a signal that ends the program.
+#[cfg(unix)]
 fn check_file_limit(size: u64) -> io::Result<()> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: it writes one `rlimit`.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
     if size > limit.rlim_cur { Err(ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+}
+
+/// Windows has no such limit.
+#[cfg(windows)]
+fn check_file_limit(_: u64) -> io::Result<()> {
+    Ok(())
 }

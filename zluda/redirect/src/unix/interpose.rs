@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Mutex, PoisonError};
 
-use crate::{AS_IT_IS, file_name};
+use super::{AS_IT_IS, file_name};
 
 const INTERPOSER: &[u8] = b"libzluda_trace.so";
 
@@ -41,7 +41,7 @@ impl StandIn {
         let mut real = self.real.lock().unwrap_or_else(PoisonError::into_inner);
         let (folder, name) =
             wanted.to_bytes().split_at(wanted.count_bytes() - file_name(wanted.to_bytes()).len());
-        if crate::is_marked(folder) {
+        if super::is_marked(folder) {
             let is_next = folder.windows(6).any(|part| part == b"/next/") && real.path[0] != 0;
             real.is_bound |= is_next;
             // The buffer lives as long as the process, and no longer changes.
