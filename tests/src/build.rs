@@ -72,11 +72,13 @@ impl Build {
         Build { extension: Some("exe"), device_code: Some(cuda), ..build }
             .args(["--target=x86_64-w64-mingw32", "-std=c++17", "-O1", "-static", "-s", "-pthread"])
             .args(["-x", "cuda", "--cuda-host-only", "--offload-arch=sm_75", "-fuse-ld=lld"])
+            // NVIDIA's headers define the same math functions.
+            .arg("-D__CRT__NO_INLINE")
             .path_arg("--cuda-path=", cuda.as_installed())
             .path_arg("--sysroot=", &mingw)
             .path_arg("-isystem", gcc.join("include/c++"))
             .path_arg("-isystem", gcc.join("include/c++/x86_64-w64-mingw32"))
-            .path_arg("-isystem", program_source("windows/clang"))
+            .path_arg("-iquote", program_source("windows/clang"))
             .path_arg("-L", gcc)
             .windows_runtime()
     }

@@ -6,8 +6,9 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::with_exposed_provenance;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Mutex, OnceLock};
 use std::thread;
 
 /// What `tests/programs/windows/linux_side.cpp` leaves at [`LINUX_SIDE`].
@@ -115,7 +116,7 @@ pub fn on_windows_thread(
     // SAFETY: it takes nothing.
     let call = unsafe { (linux().new_call)() };
     let address = call.expose_provenance();
-    thread::spawn(move || {
+    in_background(Box::new(move || {
         let call = address as *mut Call;
         // SAFETY: the record lives until `finish_call`, and is not written after `await_call`.
         unsafe {
@@ -123,10 +124,31 @@ pub fn on_windows_thread(
             work(&*call);
             (linux().finish_call)(call);
         }
-    });
+    }));
     let function = match kind {
         Kind::HostFunction => linux().host_function,
         Kind::StreamCallback => linux().stream_callback,
     };
     (function, call.cast())
+}
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// Runs `job` on a thread that has nothing else to do. The threads never end, because Wine 8
+/// crashes if one ends while the process does.
+fn in_background(job: Job) {
+    static IDLE: Mutex<Vec<Sender<Job>>> = Mutex::new(Vec::new());
+    let idle = || IDLE.lock().expect("no panic under this lock");
+    let thread = idle().pop().unwrap_or_else(|| {
+        let (sender, jobs) = mpsc::channel::<Job>();
+        let own = sender.clone();
+        thread::spawn(move || {
+            for job in jobs {
+                job();
+                idle().push(own.clone());
+            }
+        });
+        sender
+    });
+    thread.send(job).expect("the thread never ends");
 }

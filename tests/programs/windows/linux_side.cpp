@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 namespace {
 
@@ -18,7 +19,12 @@ void await(sem_t* semaphore) {
   while (sem_wait(semaphore)) continue;  // Wine signals its threads
 }
 
-void* open_library(const char* name) { return dlopen(name, RTLD_NOW | RTLD_LOCAL); }
+bool is_in_use;
+
+void* open_library(const char* name) {
+  is_in_use = true;
+  return dlopen(name, RTLD_NOW | RTLD_LOCAL);
+}
 
 Call* new_call() {
   Call* call = static_cast<Call*>(calloc(1, sizeof(Call)));
@@ -51,3 +57,11 @@ __attribute__((constructor)) void publish() {
 }
 
 }  // namespace
+
+// Wine calls this when the Windows process is over. Its server kills one that then lingers, as it
+// might in the exit handlers of the Linux libraries.
+extern "C" void exit(int status) noexcept {
+  if (!is_in_use) reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "exit"))(status);
+  fflush(nullptr);
+  _exit(status);
+}
