@@ -30,10 +30,11 @@ const NOT_FOR_RELEASE: &str = "This folder is not for release: its LLVM is a thi
 /// Builds the folder, with the LLVM for Windows that is installed in `llvm`, and gives its path.
 pub fn build(llvm: Option<&Path>) -> Result<PathBuf> {
     let target = workspace().join("target");
-    let linked = match llvm {
+    let llvm = llvm.map(windows_llvm::find_in).transpose()?;
+    let linked = match &llvm {
         Some(llvm) => {
             let linked = target.join("llvm-windows");
-            windows_llvm::prepare(&windows_llvm::find_in(llvm)?, &linked)?;
+            windows_llvm::prepare(llvm, &linked)?;
             linked
         }
         None => setup::windows_llvm_stand_in()?,
@@ -53,7 +54,12 @@ pub fn build(llvm: Option<&Path>) -> Result<PathBuf> {
     fs::write(&warning, format!("{NOT_FOR_RELEASE}\n"))?;
     install(&linked.join(windows_llvm::NAME), &folder.join(windows_llvm::NAME))?;
     match llvm {
-        Some(_) => fs::remove_file(warning)?,
+        Some(llvm) => {
+            for dll in windows_llvm::companions(&llvm)? {
+                install(&dll, &folder.join(dll.file_name().unwrap_or_default()))?;
+            }
+            fs::remove_file(warning)?;
+        }
         None => eprintln!("{NOT_FOR_RELEASE}"),
     }
     Ok(folder)

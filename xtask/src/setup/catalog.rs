@@ -181,7 +181,17 @@ const CUDART_WINDOWS: Component = Component {
     recipe: windows::install_cudart,
 };
 
-pub const WINDOWS_TESTS: [Component; 3] = [LLVM_STAND_IN, CUDART_WINDOWS, WINE];
+const XGBOOST_WINDOWS: Component = Component {
+    name: "xgboost-windows",
+    description: "XGBoost 1.7.6 for Windows, from PyPI",
+    revision: 1,
+    download_mb: 70,
+    disk_mb: 100,
+    need: pip::NEED,
+    recipe: windows::install_xgboost,
+};
+
+pub const WINDOWS_TESTS: [Component; 4] = [LLVM_STAND_IN, CUDART_WINDOWS, XGBOOST_WINDOWS, WINE];
 
 /// What `purpose` needs besides [`LLVM`] and the tools for Windows.
 pub fn needed_for(purpose: Purpose, has_radeon: bool) -> Vec<Component> {

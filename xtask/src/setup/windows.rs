@@ -111,6 +111,15 @@ pub fn install_cudart(site: &Site) -> Result<()> {
     })
 }
 
+pub fn install_xgboost(site: &Site) -> Result<()> {
+    pip::install_for_windows(
+        site,
+        "xgboost==1.7.6",
+        "127cf1f5e2ec25cd41429394c6719b87af1456ce583e89f0bffd35d02ad18bcb",
+    )?;
+    tree::take(&site.scratch.join("xgboost/lib"), &site.folder, |it| it == "xgboost.dll")
+}
+
 pub fn install_wine(site: &Site) -> Result<()> {
     let apt = Apt::open(site, Suites::Release)?;
     let packages = apt.with_dependencies_of("wine64", &["libwine", "libz-mingw-w64"])?;
