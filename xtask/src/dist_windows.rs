@@ -9,7 +9,7 @@ use zluda_tests::windows::TARGET;
 use zluda_tests::workspace;
 
 use crate::dist::{DOCUMENTS, install};
-use crate::{process, setup, windows_llvm};
+use crate::{process, setup, stand_in_windows, windows_llvm};
 
 /// Each package, the file that Cargo makes of it, and its name in the folder.
 #[rustfmt::skip]
@@ -17,9 +17,11 @@ const FILES: &[(&str, &str, &str)] = &[
     // The libraries and the worker
 
     // The command
+    ("zluda", "zluda.exe", "zluda.exe"),
     ("zluda_redirect", "zluda_redirect.dll", "zluda_redirect.dll"),
 
     // The tracer
+    ("zluda_interposer", "zluda_interposer.dll", "trace/zluda_trace.dll"),
 ];
 
 pub const BRIDGE: [&str; 2] = ["--package=zluda_bridge", "--examples"];
@@ -46,6 +48,7 @@ pub fn build(llvm: Option<&Path>) -> Result<PathBuf> {
     for (_, file, name) in FILES {
         install(&built.join(file), &folder.join(name))?;
     }
+    add_stand_ins(&folder, &target.join("stand-ins"))?;
     for document in DOCUMENTS {
         install(&workspace().join(document), &folder.join(document))?;
     }
@@ -75,6 +78,20 @@ pub fn build_bridge() -> Result<()> {
     ["amdhip64_7.dll", "rocblas.dll"]
         .iter()
         .try_for_each(|it| install(&built.join(it), &folder.join(it)))
+}
+
+/// Gives the driver, and each main DLL of cuBLAS and cuDNN, a stand-in in `trace`.
+fn add_stand_ins(folder: &Path, scratch: &Path) -> Result<()> {
+    fs::create_dir_all(scratch)?;
+    let traced = ["nvcuda.", "cublas64_", "cublasLt64_", "cudnn64_"];
+    for (.., name) in FILES.iter().filter(|(.., name)| traced.iter().any(|it| name.starts_with(it)))
+    {
+        install(
+            &stand_in_windows::build(&folder.join(name), scratch)?,
+            &folder.join("trace").join(name),
+        )?;
+    }
+    Ok(())
 }
 
 /// Cargo's `verb` on the packages that ship on Windows. `llvm` has LLVM's import library.

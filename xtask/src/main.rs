@@ -10,6 +10,7 @@ mod machine;
 mod process;
 mod setup;
 mod stand_in;
+mod stand_in_windows;
 mod test;
 mod windows_llvm;
 

@@ -65,7 +65,7 @@ enum Command {
     #[command(name = doctor::PROBE_COMMAND, hide = true)]
     Probe,
     /// Writes the trace of the process that starts it
-    #[command(name = zluda_trace::channel::WRITER_COMMAND, hide = true)]
+    #[command(name = zluda_trace::process::WRITER_COMMAND, hide = true)]
     TraceWriter,
     /// Runs the calls of `replay`, which may crash
     #[command(name = replay::WORKER_COMMAND, hide = true)]

@@ -5,7 +5,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use zluda_trace::{FOLDER_VARIABLE, Target, read, writer};
 
 use crate::{capture, environment, run, simulator, supervise};
@@ -42,6 +42,10 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         Some(_) => Target::Zluda,
         None => arguments.target.unwrap_or_else(Target::chosen),
     };
+    ensure!(
+        cfg!(unix) || target == Target::Zluda,
+        "on Windows, the tracer works only over ZLUDA's libraries"
+    );
     match (&arguments.simulator.gpu, target) {
         (Some(gpu), _) => simulator::prepare(&mut command, &folder, gpu)?,
         (None, Target::Zluda) => environment::prefer(&mut command, &folder, &[])?,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -104,7 +104,7 @@ pub fn settled_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     files.sort();
     for path in &files {
         let Ok(file) = open_plain(path) else { continue };
-        while matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+        while process::is_held(&file)
             && first_line(path).is_ok_and(|it| !process::is_running(it.pid))
         {
             thread::sleep(Duration::from_millis(2));

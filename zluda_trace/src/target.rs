@@ -25,7 +25,7 @@ impl Target {
             None => {}
         }
         let exists = |path| Path::new(path).exists();
-        let has_nvidia = exists("/dev/nvidiactl") || exists("/usr/lib/wsl/lib/libcuda.so.1");
+        let has_nvidia = exists("/dev/nvidiactl") || exists("/usr/lib/wsl/lib/nvidia-smi");
         if has_nvidia && !exists("/dev/kfd") { Self::Nvidia } else { Self::Zluda }
     }
 

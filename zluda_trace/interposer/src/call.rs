@@ -154,11 +154,9 @@ fn enter(session: &Session, site: &'static Site, frame: &Frame, thread: &Thread)
 #[inline]
 fn leave(session: &Session, site: &Site, frame: &Frame, thread: &Thread) {
     let (signature, memory) = (&site.plan().signature, Memory(thread));
-    let ([low, high], text) = match signature.result {
-        Type::Float(_) | Type::Struct(..) => (frame.vector_result, None),
-        Type::Text => (frame.integer_result, memory.text(frame.integer_result[0] as usize)),
-        _ => (frame.integer_result, None),
-    };
+    let [low, high] = frame.result(signature.returned);
+    let text =
+        if matches!(signature.result, Type::Text) { memory.text(low as usize) } else { None };
     session.send(thread.head(Kind::Leave), |record| {
         record.word(low).word(high).bytes(text);
         if !signature.failed(low) {

@@ -1,10 +1,8 @@
 //! Follows code from the image that a program loads to the handles by which it launches kernels.
 
 use std::collections::HashMap;
-use std::ffi::{OsStr, c_void};
+use std::ffi::c_void;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -97,7 +95,7 @@ impl Step {
         };
         let save_file = |argument| {
             // A pipe can be read only once, and that is the driver's turn.
-            let path = Path::new(OsStr::from_bytes(memory.text(frame.argument(argument))?));
+            let path = crate::platform::path(memory.text(frame.argument(argument))?)?;
             save(&[&fs::read(Some(path).filter(|it| it.is_file())?).ok()?])
         };
         match self {

@@ -1,4 +1,4 @@
-//! `libzluda_trace.so`, through which the stand-in libraries forward every call.
+//! `libzluda_trace.so` or `zluda_trace.dll`, through which the stand-in libraries forward every call.
 //!
 //! A stand-in has the name, symbols and symbol versions of a CUDA library. Each of its functions is
 //! a jump to [`trampoline`] with its own number; `xtask/src/stand_in.rs` writes them. All logic is
@@ -13,6 +13,11 @@ mod callers;
 mod code;
 mod look_up;
 mod memory;
+#[cfg_attr(unix, path = "platform/unix.rs")]
+#[cfg_attr(windows, path = "platform/windows.rs")]
+mod platform;
+#[cfg_attr(unix, path = "real/unix.rs")]
+#[cfg_attr(windows, path = "real/windows.rs")]
 mod real;
 mod session;
 mod site;

@@ -1,10 +1,11 @@
 //! Reads what the program's pointers point to, without the crash that a bad one would bring.
 
+use std::slice;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::{io, slice};
 
 use zluda_trace::api::{Count, Pointee, Type};
 
+use crate::platform::is_readable;
 use crate::thread::Thread;
 
 pub const PAGE: usize = 4096;
@@ -33,15 +34,6 @@ impl Pages {
     pub fn add(&self, address: usize) {
         self.slot(address).store(address / PAGE, Relaxed);
     }
-}
-
-/// Asks the kernel, which reads the set of signals before it refuses the unknown operation.
-fn is_readable(address: usize) -> bool {
-    let word = address & !7;
-    // SAFETY: the call changes nothing.
-    word >= PAGE
-        && unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1, word, 0, 8) } == -1
-        && io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
 }
 
 /// The memory of the program, for the length of one call.

@@ -1,17 +1,14 @@
 //! The recording of this process. It starts at the first call; a forked child starts its own.
 
-use std::fs::File;
-use std::os::fd::FromRawFd;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{env, io, ptr, slice};
 
 use zluda_capture::Recorder;
-use zluda_trace::FOLDER_VARIABLE;
-use zluda_trace::channel::{Builder, Head, Kind, Sender, WRITER_COMMAND};
+use zluda_trace::channel::{Builder, Head, Kind, Sender};
+use zluda_trace::{FOLDER_VARIABLE, process};
 
 use crate::code::Code;
 use crate::memory::Pages;
@@ -40,8 +37,7 @@ pub fn prepare() {
         thread::with(thread::Thread::has_forked);
     }
     FOLDER.get_or_init(|| {
-        // SAFETY: the library is never unloaded, so the handler stays valid.
-        unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
+        crate::platform::in_forked_child(in_forked_child);
         std::path::absolute(env::var_os(FOLDER_VARIABLE)?).ok()
     });
 }
@@ -118,26 +114,11 @@ impl Session {
 
 /// `None` if the writer refuses, having said why.
 fn start_writer(folder: &Path) -> io::Result<Option<Sender>> {
-    // SAFETY: the name is a C string, and a descriptor that is returned is ours.
-    let memory = match unsafe { libc::memfd_create(c"zluda-trace".as_ptr(), libc::MFD_CLOEXEC) } {
-        -1 => return Err(io::Error::last_os_error()),
-        // SAFETY: as above.
-        descriptor => unsafe { File::from_raw_fd(descriptor) },
-    };
-    let ours = zluda_common::loader::own_folder().and_then(Path::parent).unwrap_or(Path::new("/"));
-    let command = ours.join("zluda");
-    let mut writer = Command::new(&command)
-        .arg(WRITER_COMMAND)
-        .env_clear()
-        .env(FOLDER_VARIABLE, folder)
-        .stdin(memory.try_clone()?)
-        .stdout(Stdio::null())
-        .spawn()
-        .map_err(|error| {
-            io::Error::other(format!("{} does not start: {error}", command.display()))
-        })?;
-    // This fails in a program that reaps its children itself, but not before the child has ended.
-    let _ = writer.wait();
+    let ours =
+        crate::real::our_folder().ok_or(io::Error::other("the tracer cannot tell where it is"))?;
+    let memory = process::start_writer(&ours, folder).map_err(|error| {
+        io::Error::other(format!("the zluda command in {} does not start: {error}", ours.display()))
+    })?;
     (memory.metadata()?.len() > 0).then(|| Sender::open(&memory)).transpose()
 }
 
@@ -162,12 +143,8 @@ unsafe extern "C" fn zluda_trace_message(text: *const u8, length: usize) {
     if_started(|session, thread| session.send(thread.head(Kind::Message), |it| it.bytes(text)));
 }
 
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static AT_EXIT: extern "C" fn() = {
-    extern "C" fn at_exit() {
-        IS_EXITING.store(true, Relaxed);
-        if_started(|session, thread| session.send(thread.head(Kind::Exit), |it| it));
-    }
-    at_exit
-};
+/// Runs late in the process's exit, though some calls may follow it.
+pub extern "C" fn at_exit() {
+    IS_EXITING.store(true, Relaxed);
+    if_started(|session, thread| session.send(thread.head(Kind::Exit), |it| it));
+}

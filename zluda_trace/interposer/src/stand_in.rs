@@ -16,7 +16,7 @@ use crate::trampoline::ENTRY_SIZE;
 pub struct Descriptor {
     /// Null, for us to fill.
     attached: AtomicPtr<StandIn>,
-    soname: *const c_char,
+    file: *const c_char,
     /// The name of each function, then an empty one.
     names: *const c_char,
     /// The first function. The others follow in order.
@@ -31,7 +31,8 @@ pub struct StandIn {
 /// In the order of [`LIBRARIES`].
 static ATTACHED: [OnceLock<StandIn>; LIBRARIES.len()] = [const { OnceLock::new() }; _];
 
-/// Each stand-in's initialiser.
+/// Each stand-in's initialiser. On Windows nothing may be loaded so early, and the first call attaches.
+#[cfg(unix)]
 #[unsafe(no_mangle)]
 extern "C" fn zluda_trace_attach(descriptor: &'static Descriptor) {
     descriptor.attach();
@@ -53,9 +54,8 @@ impl Descriptor {
             zluda_common::log::init();
             crate::session::prepare();
             // SAFETY: the stand-in has a C string there, and is never unloaded.
-            let soname = unsafe { CStr::from_ptr(self.soname) };
-            let index =
-                LIBRARIES.iter().position(|it| it.soname.as_bytes() == soname.to_bytes())?;
+            let file = unsafe { CStr::from_ptr(self.file) }.to_str().ok()?;
+            let index = LIBRARIES.iter().position(|it| it.soname == file || it.dll == file)?;
             let new = ATTACHED[index].get().is_none().then(|| self.bind(&LIBRARIES[index]));
             new.map(|new| ATTACHED[index].set(new));
             ATTACHED[index].get()

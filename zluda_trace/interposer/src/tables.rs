@@ -7,8 +7,8 @@ use cuda_abi::driver::CUdevice_attribute as Attribute;
 use zluda_common::handshake::{Seen, fixed_answer};
 use zluda_trace::api::private::{CORE, HANDSHAKE, STORE, table_name};
 
-use crate::callers;
 use crate::memory::Memory;
+use crate::platform;
 use crate::site::{self, Provider};
 use crate::stand_in::ask_driver;
 use crate::trampoline::Frame;
@@ -40,7 +40,7 @@ pub fn wrap_result(provider: &'static Provider, frame: &Frame, memory: Memory) -
     };
     let slots: Vec<_> =
         (0..count).map(|slot| memory.word(real + 8 * slot)).collect::<Option<_>>()?;
-    let wrap = |(slot, &word): (usize, &usize)| match callers::is_code(word) {
+    let wrap = |(slot, &word): (usize, &usize)| match platform::object_at(word).is_some() {
         true => site::wrap(provider, &format!("{name}[{slot}]"), word),
         false => word,
     };

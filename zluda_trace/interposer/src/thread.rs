@@ -5,6 +5,8 @@ use std::cell::Cell;
 use zluda_trace::channel::{Head, Kind};
 use zluda_trace::process;
 
+use crate::platform;
+
 pub struct Thread {
     /// 0 until it is needed.
     id: Cell<u32>,
@@ -33,8 +35,7 @@ impl Thread {
     #[inline]
     pub fn head(&self, kind: Kind) -> Head {
         if self.id.get() == 0 {
-            // SAFETY: the call has no preconditions.
-            self.id.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
+            self.id.set(platform::thread_id());
         }
         Head { kind, depth: self.depth.get(), thread: self.id.get(), time: process::now() }
     }
@@ -47,27 +48,13 @@ impl Thread {
     #[inline]
     pub fn stack_holds(&self, address: usize, length: usize) -> bool {
         if self.stack.get().1 == 0 {
-            self.stack.set(stack_bounds());
+            self.stack.set(platform::stack_bounds());
         }
         let (bottom, top) = self.stack.get();
         let here = (&raw const top).addr();
         // A coroutine runs on another stack.
         bottom <= here && here <= address && address.saturating_add(length) <= top
     }
-}
-
-#[cold]
-fn stack_bounds() -> (usize, usize) {
-    let (mut bottom, mut size) = (std::ptr::null_mut(), 0);
-    // SAFETY: the attributes are used only once they have been filled.
-    unsafe {
-        let mut attributes = std::mem::zeroed();
-        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
-            libc::pthread_attr_getstack(&attributes, &mut bottom, &mut size);
-            libc::pthread_attr_destroy(&mut attributes);
-        }
-    }
-    (bottom.addr(), (bottom.addr() + size).max(1))
 }
 
 /// Gives a cell a value, and the old one back at the end of the scope, however that ends.

@@ -10,15 +10,18 @@ mod types;
 
 use std::ops::Range;
 
-pub use convention::Place;
+use convention::{Convention, Layout};
+pub use convention::{Place, Returned};
 use cuda_abi::Shape;
 pub use pointee::{Count, Pointee};
 pub use types::Type;
 
 /// A library that has a stand-in.
 pub struct Library {
-    /// The name that programs ask for.
+    /// The name that programs ask for on Linux. Traces use it on every system.
     pub soname: &'static str,
+    /// Its name on Windows.
+    pub dll: &'static str,
     /// Each function, as `name|result|parameter:type|…`.
     rows: &'static [&'static str],
     shapes: &'static [(&'static str, Shape)],
@@ -36,9 +39,10 @@ macro_rules! rows {
 }
 
 macro_rules! libraries {
-    ($($soname:literal = $api:ident, $table:ident, $status:ident::$not_supported:ident;)*) => {
+    ($($soname:literal, $dll:literal = $api:ident, $table:ident, $status:ident::$not_supported:ident;)*) => {
         [$(Library {
             soname: $soname,
+            dll: $dll,
             rows: cuda_abi::$table!(rows),
             shapes: cuda_abi::$api::SHAPES,
             not_supported: cuda_abi::$api::$status::$not_supported.0 as u64,
@@ -48,15 +52,15 @@ macro_rules! libraries {
 
 /// Every library that has a stand-in. The driver is first.
 pub static LIBRARIES: [Library; 9] = libraries! {
-    "libcuda.so.1" = driver, driver_functions, CUresult::CUDA_ERROR_NOT_SUPPORTED;
-    "libcublas.so.11" = cublas, cublas11_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
-    "libcublas.so.12" = cublas, cublas12_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
-    "libcublas.so.13" = cublas, cublas13_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
-    "libcublasLt.so.11" = cublas, cublaslt11_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
-    "libcublasLt.so.12" = cublas, cublaslt12_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
-    "libcublasLt.so.13" = cublas, cublaslt13_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
-    "libcudnn.so.8" = cudnn8, cudnn8_functions, cudnnStatus_t::CUDNN_STATUS_NOT_SUPPORTED;
-    "libcudnn.so.9" = cudnn9, cudnn9_functions, cudnnStatus_t::CUDNN_STATUS_NOT_SUPPORTED;
+    "libcuda.so.1", "nvcuda.dll" = driver, driver_functions, CUresult::CUDA_ERROR_NOT_SUPPORTED;
+    "libcublas.so.11", "cublas64_11.dll" = cublas, cublas11_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
+    "libcublas.so.12", "cublas64_12.dll" = cublas, cublas12_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
+    "libcublas.so.13", "cublas64_13.dll" = cublas, cublas13_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
+    "libcublasLt.so.11", "cublasLt64_11.dll" = cublas, cublaslt11_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
+    "libcublasLt.so.12", "cublasLt64_12.dll" = cublas, cublaslt12_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
+    "libcublasLt.so.13", "cublasLt64_13.dll" = cublas, cublaslt13_functions, cublasStatus_t::CUBLAS_STATUS_NOT_SUPPORTED;
+    "libcudnn.so.8", "cudnn64_8.dll" = cudnn8, cudnn8_functions, cudnnStatus_t::CUDNN_STATUS_NOT_SUPPORTED;
+    "libcudnn.so.9", "cudnn64_9.dll" = cudnn9, cudnn9_functions, cudnnStatus_t::CUDNN_STATUS_NOT_SUPPORTED;
 };
 
 /// The driver.
@@ -89,6 +93,8 @@ pub struct Signature {
     pub stack_words: usize,
     /// The type of its result.
     pub result: Type,
+    /// Where that is.
+    pub returned: Returned,
     /// The parameter that is a kernel's handle, or else a module's.
     pub code: Option<usize>,
 }
@@ -101,6 +107,10 @@ impl Library {
 
     /// The signature of an export or of a slot in a private table, known to us or not.
     pub fn signature(&self, function: &str) -> Signature {
+        self.signature_in(Convention::NATIVE, function)
+    }
+
+    fn signature_in(&self, convention: Convention, function: &str) -> Signature {
         let row = (self.rows.iter().chain(private::ROWS))
             .find_map(|row| row.strip_prefix(function)?.strip_prefix('|'));
         let mut cells = row.unwrap_or(UNKNOWN).split('|');
@@ -111,7 +121,7 @@ impl Library {
         let types: Vec<_> = cells.iter().map(|(_, text)| tidy(text)).collect();
         let declared: Vec<_> = cells.iter().zip(&types).map(|(cell, ty)| (cell.0, &**ty)).collect();
 
-        let mut layout = convention::Layout::default();
+        let mut layout = Layout::new(convention, &result);
         let parameters = declared.iter().enumerate().map(|(index, &(name, text))| {
             let ty = Type::parse(text, self.shapes);
             let pointee = Pointee::of(function, &declared, index, self.shapes);
@@ -124,6 +134,7 @@ impl Library {
             stack_words: if row.is_some() { layout.stack_words } else { UNKNOWN_STACK_WORDS },
             words: layout.words,
             result,
+            returned: layout.returned,
             code: position(["CUfunction", "CUkernel"]).or(position(["CUmodule", "CUlibrary"])),
         }
     }
@@ -144,7 +155,7 @@ mod tests {
     use super::*;
 
     fn signature(soname: &str, function: &str) -> Signature {
-        Library::named(soname).unwrap().signature(function)
+        Library::named(soname).unwrap().signature_in(Convention::SystemV, function)
     }
 
     #[test]
@@ -180,6 +191,27 @@ mod tests {
         assert_eq!(
             signature("libcublas.so.12", "cublasZscal").words[1..4],
             [Vector(0), Vector(1), Integer(1)]
+        );
+    }
+
+    /// The places are those of Microsoft's page "x64 calling convention".
+    #[test]
+    fn on_windows_they_go_by_position() {
+        let signature = |function| LIBRARIES[2].signature_in(Convention::Windows, function);
+        assert_eq!(
+            signature("cublasSaxpy").words[..5],
+            [Integer(0), Vector(1), Integer(2), Integer(3), Stack(4)]
+        );
+        assert_eq!(signature("cublasCscal").words[1], Integer(1));
+        assert_eq!(
+            signature("cublasZscal").words[2..4],
+            [Copied { position: 1, word: 1 }, Integer(2)]
+        );
+        // The caller passes the place for a large result first.
+        let dot = signature("cublasZdotu");
+        assert_eq!(
+            (dot.returned, dot.words[0], dot.stack_words),
+            (Returned::Memory, Integer(1), 6)
         );
     }
 }

@@ -7,6 +7,3 @@ mod ring;
 
 pub use record::{Builder, Head, Kind, Record};
 pub use ring::{Receiver, Sender};
-
-/// The hidden subcommand of `zluda` that is the writer. The ring is its standard input.
-pub const WRITER_COMMAND: &str = "trace-writer";

@@ -3,11 +3,12 @@
 
 use std::arch::x86_64::{_MM_HINT_ET0, _mm_prefetch};
 use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::Duration;
-use std::{io, ptr, thread};
+use std::{io, thread};
+
+use memmap2::MmapRaw;
 
 use crate::process;
 
@@ -46,16 +47,9 @@ impl Ring {
         if size <= HEADER_SIZE {
             return Err(io::Error::other("there is no room for a buffer"));
         }
-        let access = libc::PROT_READ | libc::PROT_WRITE;
-        // SAFETY: the kernel chooses the address, and the file keeps its size from here on.
-        let start = unsafe {
-            libc::mmap(ptr::null_mut(), size, access, libc::MAP_SHARED, file.as_raw_fd(), 0)
-        };
-        if start == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
+        let start = Box::leak(Box::new(MmapRaw::map_raw(file)?)).as_mut_ptr();
         // SAFETY: the mapping is longer than the header, whose atomics may have any value.
-        let (header, data) = unsafe { (&*start.cast(), start.cast::<u8>().add(HEADER_SIZE)) };
+        let (header, data) = unsafe { (&*start.cast(), start.add(HEADER_SIZE)) };
         Ok(Self { header, data, capacity: size - HEADER_SIZE })
     }
 }
@@ -125,11 +119,13 @@ impl Sender {
     }
 
     fn wait_until(&self, done: impl Fn() -> bool) -> bool {
+        // The receiver may not have named itself yet.
+        let has_died = || {
+            let receiver = self.ring.header.receiver.load(Relaxed);
+            receiver != 0 && !process::is_running(receiver)
+        };
         for round in 1_u64.. {
-            if self.was_closed()
-                || (round % 256 == 0
-                    && !process::is_running(self.ring.header.receiver.load(Relaxed)))
-            {
+            if self.was_closed() || (round % 256 == 0 && has_died()) {
                 break;
             }
             if done() {

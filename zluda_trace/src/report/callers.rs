@@ -38,7 +38,7 @@ pub fn caller_of(call: &Event) -> String {
     let through =
         call.stack.iter().position(|frame| frame.symbol.as_deref().is_some_and(is_runtime_api));
     let outside = call.stack.iter().skip(through.map_or(0, |index| index + 1));
-    let mut caller = match outside.into_iter().find(|frame| !frame.at.starts_with("libcudart")) {
+    let mut caller = match outside.into_iter().find(|frame| !is_in(&frame.at, &["cudart"])) {
         Some(frame) => match &frame.symbol {
             Some(symbol) => format!(
                 "{} ({})",
@@ -58,8 +58,15 @@ pub fn caller_of(call: &Event) -> String {
 /// Whether a call comes from within a library that we replace, or from NVIDIA's profiler, and so
 /// would not be made on ours.
 pub fn is_internal(call: &Event) -> bool {
-    let from = |file: &str| {
-        ["libcublas", "libcudnn", "libcuda.", "libcupti"].iter().any(|it| file.starts_with(it))
-    };
-    call.depth > 0 || from(&call.caller)
+    call.depth > 0
+        || is_in(&call.caller, &["cublas", "cudnn", "cupti"])
+        || call.caller.starts_with("libcuda.")
+}
+
+/// Whether a place is in one of those libraries, in any version, on either system.
+fn is_in(place: &str, libraries: &[&str]) -> bool {
+    let file = place.rsplit_once('+').map_or(place, |(file, _)| file);
+    let name =
+        file.strip_prefix("lib").filter(|it| it.contains(".so")).or(file.strip_suffix(".dll"));
+    name.is_some_and(|name| libraries.iter().any(|it| name.starts_with(it)))
 }

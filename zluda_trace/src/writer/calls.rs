@@ -11,6 +11,7 @@ use super::objects::Objects;
 use super::values::unsigned;
 use crate::api::{DRIVER, Library};
 use crate::channel::{Head, Kind, Record};
+use crate::process::Program;
 
 /// A call that has run for this long is written down before it ends.
 const SLOW_NS: u64 = 1_000_000_000;
@@ -33,9 +34,9 @@ pub struct Calls {
 }
 
 impl Calls {
-    pub fn new(folder: &Path, pid: u32) -> Self {
+    pub fn new(folder: &Path, program: &Program) -> Self {
         Self {
-            lines: Lines::start(pid),
+            lines: Lines::start(program),
             modules: Modules::new(folder),
             objects: Objects::default(),
             callers: BTreeMap::new(),

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
 use super::lines::Lines;
-use crate::process;
+use crate::process::{self, Program};
 
 pub struct Files {
     text: File,
@@ -15,10 +15,12 @@ pub struct Files {
 
 impl Files {
     /// Creates `NAME-PID.log` and `.jsonl`. A process that runs a second program gets a further pair.
-    pub fn create(folder: &Path, pid: u32) -> io::Result<Self> {
+    pub fn create(folder: &Path, program: &Program) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
-        let command = process::command_of(pid);
-        let program = command.first().and_then(|path| path.rsplit('/').next()).unwrap_or("program");
+        let Program { pid, command, .. } = program;
+        let program =
+            command.first().and_then(|path| path.rsplit(['/', '\\']).next()).unwrap_or("program");
+        let program = program.strip_suffix(".exe").unwrap_or(program);
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let name: String = program.chars().map(plain).take(64).collect();
         let mut stem = format!("{name}-{pid}");
@@ -28,7 +30,7 @@ impl Files {
                 json => {
                     let json = json?;
                     // Where locks are not supported, readers do not wait.
-                    let _ = json.lock();
+                    process::hold(&json);
                     let log = folder.join(format!("{stem}.log"));
                     let _ = fs::remove_file(&log);
                     return Ok(Self { text: File::create_new(log)?, json });

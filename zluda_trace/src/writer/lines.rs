@@ -13,7 +13,8 @@ use super::values::Out;
 use crate::api::{Library, Signature, Type};
 use crate::channel::{Head, Record};
 use crate::escape::quote;
-use crate::{FORMAT, VERSION, printable, process};
+use crate::process::{self, Program};
+use crate::{FORMAT, VERSION, printable};
 
 pub struct Function {
     pub signature: Signature,
@@ -81,16 +82,16 @@ pub struct Lines {
 }
 
 impl Lines {
-    pub fn start(pid: u32) -> Self {
+    pub fn start(Program { pid, parent, command }: &Program) -> Self {
         let mut lines = Self { json: Vec::new(), text: Vec::new(), start: process::now() };
         let unix = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let (command, version) = (process::command_of(pid), env!("CARGO_PKG_VERSION"));
+        let version = env!("CARGO_PKG_VERSION");
         let members = json!({
             "format": FORMAT,
             "version": VERSION,
             "zluda": version,
             "pid": pid,
-            "parent_pid": process::parent_of(pid),
+            "parent_pid": parent,
             "command": command,
             "start_unix_us": unix.as_micros() as u64,
         });

@@ -21,6 +21,11 @@ pub fn target() -> Target {
     *TARGET.get_or_init(Target::chosen)
 }
 
+/// The folder above the stand-ins.
+pub fn our_folder() -> Option<PathBuf> {
+    Some(loader::own_folder()?.parent()?.into())
+}
+
 /// The real `library`. If there is none, the user is told.
 pub fn open(library: &Library) -> Option<Real> {
     let name = library.soname;

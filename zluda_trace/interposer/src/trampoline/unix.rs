@@ -1,62 +1,14 @@
-//! Takes a call with any signature, and makes it again. All assembly of the crate is here.
+//! The trampoline for the System V calling convention of x86-64.
 
-use std::arch::{global_asm, naked_asm};
+use std::arch::naked_asm;
 use std::mem::offset_of;
 
-use zluda_trace::api::Place;
+use super::{Frame, dispatch};
 
-use crate::stand_in::Descriptor;
-
-/// How far apart the entries of a stand-in, or of the spare ones, are.
-pub const ENTRY_SIZE: usize = 16;
-/// Entries for functions that no stand-in exports. NVIDIA's private tables take about 400.
-pub const SPARE_ENTRIES: usize = 4096;
-
-/// A call's arguments, and then its result.
-#[repr(C)]
-pub struct Frame {
-    integers: [u64; 6],
-    /// No function of these APIs takes more than the low half of a vector register.
-    vectors: [u64; 8],
-    /// The return address, which the arguments on the stack follow.
-    stack: *const u64,
-    /// `rax` and `rdx`.
-    pub integer_result: [u64; 2],
-    /// `xmm0` and `xmm1`.
-    pub vector_result: [u64; 2],
-}
-
-impl Frame {
-    #[inline]
-    pub fn word(&self, place: Place) -> u64 {
-        match place {
-            Place::Integer(index) => self.integers[index],
-            Place::Vector(index) => self.vectors[index],
-            // SAFETY: the signature says that the caller has put an argument there.
-            Place::Stack(index) => unsafe { self.stack.add(1 + index).read() },
-        }
-    }
-
-    /// One of the first six arguments of a function that takes only integers and pointers.
-    pub fn argument(&self, index: usize) -> usize {
-        self.integers[index] as usize
-    }
-
-    pub fn return_address(&self) -> usize {
-        // SAFETY: the trampoline stored where the return address is.
-        unsafe { self.stack.read() as usize }
-    }
-
-    /// Whether a function that returns a status succeeded.
-    pub fn succeeded(&self) -> bool {
-        self.integer_result[0] as u32 == 0
-    }
-}
-
-/// Where every entry jumps, with its stand-in's [`Descriptor`] in `r11` and its number in `r10`.
+/// Where every entry jumps, with its stand-in's descriptor in `r11` and its number in `r10`.
 #[unsafe(naked)]
 #[unsafe(no_mangle)]
-unsafe extern "C" fn zluda_trace_enter() {
+pub unsafe extern "C" fn zluda_trace_enter() {
     naked_asm!(
         ".cfi_startproc",
         "push rbp",
@@ -98,22 +50,6 @@ unsafe extern "C" fn zluda_trace_enter() {
         vector_result = const offset_of!(Frame, vector_result),
         dispatch = sym dispatch,
     )
-}
-
-/// An exception or a thread's cancellation may pass through, as it would without us.
-extern "C-unwind" fn dispatch(
-    frame: &mut Frame,
-    stand_in: Option<&'static Descriptor>,
-    number: usize,
-) {
-    let site = match stand_in {
-        Some(descriptor) => descriptor.site(number),
-        None => crate::site::spare(number),
-    };
-    match site {
-        Some(site) => crate::call::run(site, frame),
-        None => frame.integer_result[0] = zluda_trace::api::DRIVER.not_supported,
-    }
 }
 
 /// Calls `function` with the arguments in `frame`, and stores its result there.
@@ -169,31 +105,4 @@ pub unsafe extern "C-unwind" fn forward(frame: &mut Frame, function: usize, stac
         integer_result = const offset_of!(Frame, integer_result),
         vector_result = const offset_of!(Frame, vector_result),
     )
-}
-
-global_asm!(
-    ".text",
-    ".balign {entry_size}",
-    ".globl zluda_trace_spare_entries",
-    ".hidden zluda_trace_spare_entries",
-    "zluda_trace_spare_entries:",
-    ".set .Lspare_number, 0",
-    ".rept {count}",
-    "mov r10d, offset .Lspare_number",
-    "xor r11d, r11d",
-    "jmp {enter}",
-    ".balign {entry_size}",
-    ".set .Lspare_number, .Lspare_number + 1",
-    ".endr",
-    entry_size = const ENTRY_SIZE,
-    count = const SPARE_ENTRIES,
-    enter = sym zluda_trace_enter,
-);
-
-/// The address of the entry that leads to [`spare`](crate::site::spare)`(number)`.
-pub fn spare_entry(number: usize) -> usize {
-    unsafe extern "C" {
-        fn zluda_trace_spare_entries();
-    }
-    zluda_trace_spare_entries as *const () as usize + number * ENTRY_SIZE
 }
