@@ -1,10 +1,13 @@
 //! A HIP SDK, laid out as AMD's installer does, whose DLLs are the bridge to the simulator.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use zluda_build::tools::SIM_ROCM;
+
 use super::Folder;
-use crate::places::workspace;
+use crate::places::{tool, workspace};
 
 /// The bytes of `amdhip64_7.dll`, `amdhip64_6.dll` or `rocblas.dll`, for the HIP release `major`.
 /// Both releases call the same Linux libraries.
@@ -35,7 +38,9 @@ impl Sdk {
 
     /// Writes the SDK's files into `root`.
     pub fn lay_out(root: &Path, major: u32) {
-        fs::create_dir_all(root.join("bin")).expect("the folder can be made");
+        fs::create_dir_all(root.join("bin/rocblas")).expect("the folder can be made");
+        let kernels = tool(SIM_ROCM).join("lib/rocblas/5/library");
+        symlink(kernels, root.join("bin/rocblas/library")).expect("there is no SDK there yet");
         for name in [&format!("amdhip64_{major}.dll"), "rocblas.dll"] {
             fs::write(root.join("bin").join(name), bridge(name, major)).expect("room on the disk");
         }
