@@ -4,6 +4,7 @@
 //! Nothing here skips: a missing tool or folder fails, with the command that provides it.
 
 mod build;
+mod headers;
 mod link_stub;
 mod overlay;
 mod places;
@@ -13,8 +14,9 @@ mod stats;
 pub mod windows;
 
 pub use build::Build;
+pub use headers::declared;
 pub use overlay::overlay_with_ffmpeg;
-pub use places::{Cuda, dist, llvm_tool, program_source, scratch, tool, workspace};
+pub use places::{Cuda, dist, llvm_tool, mingw_tool, program_source, scratch, tool, workspace};
 pub use recording::assert_as_recorded;
 pub use run::{Ran, Run, launched, on_rocm_6, simulated, zluda};
 pub use stats::{Dispatch, Stats};

@@ -42,7 +42,7 @@ pub fn llvm_tool(name: &str) -> PathBuf {
 }
 
 /// One of mingw-w64's programs, such as `g++`.
-pub(crate) fn mingw_tool(name: &str) -> PathBuf {
+pub fn mingw_tool(name: &str) -> PathBuf {
     tool("mingw-w64").join(format!("usr/bin/x86_64-w64-mingw32-{name}"))
 }
 

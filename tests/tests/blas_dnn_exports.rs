@@ -1,27 +1,18 @@
 //! Each library has NVIDIA's SONAME and version node, and every function in NVIDIA's headers.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use tempfile::NamedTempFile;
 use zluda_tests::{Build, Cuda, Run, dist, simulated, tool};
 
 /// The functions that a C compiler finds declared in `header`.
 fn declared(folders: &[PathBuf], header: &str) -> Vec<String> {
-    let listing = NamedTempFile::new().unwrap();
     let mut gcc = Command::new("gcc");
     for folder in folders {
         gcc.arg("-I").arg(folder);
     }
-    gcc.args(["-fsyntax-only", "-w", "-include", header, "-xc", "/dev/null", "-aux-info"]);
-    gcc.arg(listing.path()).run().success();
-    let name = |line: &str| {
-        let (head, _) = line.split_once("*/ extern ")?.1.split_once(" (")?;
-        head.rsplit([' ', '*']).next().map(str::to_owned)
-    };
-    fs::read_to_string(listing.path()).unwrap().lines().filter_map(name).collect()
+    zluda_tests::declared(&mut gcc, &[header])
 }
 
 fn check(soname: &str, functions: impl IntoIterator<Item = String>, at_least: usize) {

@@ -15,8 +15,9 @@ use crate::{process, setup};
 const PROGRAMS: [&str; 2] = ["zluda", "zluda_worker"];
 
 /// Each package that is a library, and its name in the folder.
-const LIBRARIES: [(&str, &str); 12] = [
+const LIBRARIES: [(&str, &str); 13] = [
     ("zluda_cuda", "libcuda.so.1"),
+    ("zluda_nvml", "libnvidia-ml.so.1"),
     ("zluda_cublas11", "libcublas.so.11"),
     ("zluda_cublas12", "libcublas.so.12"),
     ("zluda_cublas13", "libcublas.so.13"),
@@ -56,6 +57,7 @@ pub fn build() -> Result<PathBuf> {
         install(&workspace().join(document), &folder.join(document))?;
     }
     link("libcuda.so.1".as_ref(), &folder.join("libcuda.so"))?;
+    link("libnvidia-ml.so.1".as_ref(), &folder.join("libnvidia-ml.so"))?;
     add_stand_ins(&folder, &target.join("stand-ins"))?;
     let rocm = setup::cache()?.join(SIM_ROCM);
     if rocm.is_dir() {

@@ -9,12 +9,23 @@ use zluda_tests::windows::TARGET;
 use zluda_tests::workspace;
 
 use crate::dist::{DOCUMENTS, install};
-use crate::{process, setup, stand_in_windows, windows_llvm};
+use crate::{cudnn_parts, process, setup, stand_in_windows, windows_llvm};
 
 /// Each package, the file that Cargo makes of it, and its name in the folder.
 #[rustfmt::skip]
 const FILES: &[(&str, &str, &str)] = &[
     // The libraries and the worker
+    ("zluda_cuda", "zluda_cuda.dll", "nvcuda.dll"),
+    ("zluda_nvml", "zluda_nvml.dll", "nvml.dll"),
+    ("zluda_cublas_dll", "zluda_cublas_dll.dll", "cublas64_11.dll"),
+    ("zluda_cublas_dll", "zluda_cublas_dll.dll", "cublas64_12.dll"),
+    ("zluda_cublas_dll", "zluda_cublas_dll.dll", "cublas64_13.dll"),
+    ("zluda_cublaslt_dll", "zluda_cublaslt_dll.dll", "cublasLt64_11.dll"),
+    ("zluda_cublaslt_dll", "zluda_cublaslt_dll.dll", "cublasLt64_12.dll"),
+    ("zluda_cublaslt_dll", "zluda_cublaslt_dll.dll", "cublasLt64_13.dll"),
+    ("zluda_cudnn_dll", "zluda_cudnn_dll.dll", "cudnn64_8.dll"),
+    ("zluda_cudnn_dll", "zluda_cudnn_dll.dll", "cudnn64_9.dll"),
+    ("zluda_worker_dll", "zluda_worker_dll.dll", "zluda_worker.dll"),
 
     // The command
     ("zluda", "zluda.exe", "zluda.exe"),
@@ -48,6 +59,7 @@ pub fn build(llvm: Option<&Path>) -> Result<PathBuf> {
     for (_, file, name) in FILES {
         install(&built.join(file), &folder.join(name))?;
     }
+    cudnn_parts::add(&folder, &target.join("cudnn-parts"))?;
     add_stand_ins(&folder, &target.join("stand-ins"))?;
     for document in DOCUMENTS {
         install(&workspace().join(document), &folder.join(document))?;

@@ -3,6 +3,7 @@
 mod bench;
 mod bench_check;
 mod bench_tracer;
+mod cudnn_parts;
 mod demo;
 mod dist;
 mod dist_windows;

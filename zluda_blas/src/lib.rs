@@ -8,6 +8,8 @@ mod error;
 mod handle;
 mod product;
 
+#[cfg(windows)]
+pub use api::version::by_name;
 pub use api::version::{v11, v12, v13};
 pub use error::{Error, Library};
 #[doc(hidden)]

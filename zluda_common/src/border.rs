@@ -63,11 +63,18 @@ macro_rules! export {
 
 /// One export of [`export!`], for a table in which several symbols share an `implementation`.
 /// The value of `scope` lives for as long as the call.
+///
+/// A library that chooses among several forms of a function makes them with `exported = false`, and
+/// has just one of them `listed` in the [`SUPPORT_SECTION`].
 #[macro_export]
 macro_rules! export_one {
-    (library = $library:ty, api = $api:path, scope = $scope:expr;
+    (library = $($rest:tt)*) => {
+        $crate::export_one! { exported = true, listed = true, library = $($rest)* }
+    };
+    (exported = $exported:tt, listed = $listed:tt,
+     library = $library:ty, api = $api:path, scope = $scope:expr;
      fn $name:ident($($arg:ident: $type:ty),*) -> $ret:ty = $implementation:ident;) => {
-        #[unsafe(no_mangle)]
+        #[cfg_attr($exported, unsafe(no_mangle))]
         #[allow(missing_docs, non_snake_case, dead_code, unused_imports, unused_unsafe)]
         #[allow(clippy::missing_safety_doc, clippy::too_many_arguments, clippy::unused_unit)]
         #[allow(clippy::let_unit_value, clippy::macro_metavars_in_unsafe)]
@@ -76,6 +83,7 @@ macro_rules! export_one {
             fn $implementation($(_: $type),*) -> $crate::border::Missing<$ret> {
                 $crate::border::Missing(<$library as $crate::border::Returns<$ret>>::NOT_SUPPORTED)
             }
+            #[cfg($listed)]
             #[used]
             #[unsafe(link_section = $crate::support_section!())]
             static SUPPORT: [u8; stringify!($name).len() + 2] = {
@@ -86,6 +94,9 @@ macro_rules! export_one {
                 };
                 $crate::border::support_record::<$ret, _, _, _, _>(stringify!($name), &call)
             };
+            // Windows's linker drops what no code refers to.
+            #[cfg(all(windows, $listed))]
+            ::core::hint::black_box(&SUPPORT);
             let panicked = <$library as $crate::border::Returns<$ret>>::INTERNAL_ERROR;
             $crate::border::guard(stringify!($name), panicked, &|| {
                 use $api::{*};

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use cuda_abi::driver::{CUcontext, CUresult, CUstream, CUuuid};
 use hip_sys::{hipError_t, hipStream_t};
+use libloading::Library;
 
 use crate::loader::{self, DRIVER};
 use crate::rocm;
@@ -72,12 +73,19 @@ fn table() -> Result<&'static Table, Error> {
     TABLE.get_or_init(fetch_table).clone().map_err(Error::Unavailable)
 }
 
+/// The process's driver, else the one beside us, else the loader's choice.
+pub fn open() -> Result<Library, String> {
+    // The tracer's stand-in is on the loader's path, and must not be passed over.
+    let beside = loader::own_folder().filter(|_| std::env::var_os("ZLUDA_TRACE_DIR").is_none());
+    loader::already_loaded(DRIVER)
+        .or_else(|| loader::open(beside?.join(DRIVER)).ok())
+        .map_or_else(|| loader::open(DRIVER), Ok)
+}
+
 fn fetch_table() -> Result<&'static Table, String> {
     type GetExportTable = unsafe extern "C" fn(*mut *const Table, *const CUuuid) -> CUresult;
 
-    let library = loader::already_loaded(DRIVER)
-        .or_else(|| loader::open(loader::own_folder()?.join(DRIVER)).ok())
-        .map_or_else(|| loader::open(DRIVER), Ok)?;
+    let library = open()?;
     let mut table = ptr::null();
     // SAFETY: every CUDA driver exports this function with this signature, and answers an unknown
     // key with a null pointer. Ours answers with a `static`, in a library that is never unloaded.

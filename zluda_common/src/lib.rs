@@ -9,6 +9,7 @@ pub mod handles;
 pub mod handshake;
 pub mod loader;
 pub mod log;
+pub mod pci;
 pub mod rocm;
 
 pub use zluda_build::tools;

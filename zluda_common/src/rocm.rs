@@ -16,6 +16,9 @@ use miopen_sys::Miopen;
 use rocblas_sys::Rocblas;
 
 use self::platform::RELEASES;
+pub use self::platform::how_to_get_a_gpu;
+#[cfg(unix)]
+pub use self::platform::is_wsl;
 use crate::loader;
 
 /// The file names of one major version of ROCm.

@@ -15,9 +15,6 @@ pub const WARP_SIZE: i32 = 32;
 /// The compute capability that we report, as major and minor.
 pub const CAPABILITY: (i32, i32) = (8, 6);
 
-const NO_GPU: &str = "ROCm finds no GPU; check that the amdgpu driver is loaded and that you may \
-                      open /dev/kfd (group `render`), or with no Radeon use `zluda run --sim -- PROGRAM`";
-
 pub struct Device {
     /// CUDA's number for it.
     pub ordinal: CUdevice,
@@ -83,7 +80,7 @@ pub fn discover() -> Result<Vec<Device>> {
         let refused = refused.join(", ");
         tracing::warn!("{refused}: waves of 64 are not supported; an RX 5000 or later is needed");
     } else if devices.is_empty() {
-        tracing::error!("{NO_GPU}");
+        tracing::error!("ROCm finds no GPU; {}", zluda_common::rocm::how_to_get_a_gpu());
     }
     if devices.is_empty() { Err(Error::NO_DEVICE) } else { Ok(devices) }
 }

@@ -38,7 +38,7 @@ pub fn initialize() -> Result {
 }
 
 fn ensure_alive() -> Result {
-    if EXITING.load(Ordering::Relaxed) {
+    if EXITING.load(Ordering::Relaxed) || platform::is_past_exit() {
         Err(Error::DEINITIALIZED)
     } else if FORKED.load(Ordering::Relaxed) {
         Err(Error::NOT_INITIALIZED)

@@ -39,7 +39,7 @@ macro_rules! exports {
             fn $symbol($($arg: $type),*) -> $ret = $implementation;
         })*
 
-        pub static ENTRY_POINTS: &[EntryPoint] = &[$(EntryPoint {
+        pub static TABLE: &[EntryPoint] = &[$(EntryPoint {
             name: $name,
             since: $since,
             per_thread: $per_thread,
@@ -48,6 +48,23 @@ macro_rules! exports {
     };
 }
 cuda_abi::driver_functions!(exports);
+
+#[cfg(windows)]
+mod windows {
+    use cuda_abi::driver_windows::*;
+
+    use super::{Address, Driver, EntryPoint, PerThreadDefault};
+
+    cuda_abi::driver_windows_functions!(exports);
+}
+
+/// Every ABI of every function.
+pub fn entry_points() -> impl Iterator<Item = &'static EntryPoint> {
+    let all = TABLE.iter();
+    #[cfg(windows)]
+    let all = all.chain(windows::TABLE);
+    all
+}
 
 // NVIDIA's driver exports these too, though no header declares them.
 zluda_common::export! {

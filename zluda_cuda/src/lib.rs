@@ -18,6 +18,8 @@ mod launch;
 mod library;
 mod memory;
 mod module;
+#[cfg_attr(unix, path = "platform/unix.rs")]
+#[cfg_attr(windows, path = "platform/windows.rs")]
 mod platform;
 mod primary;
 mod program;

@@ -6,7 +6,8 @@
 //!
 //! A row of `driver_functions!` ends with `= (symbol, "name", version, per_thread);`: its symbol
 //! without `_ptds` or `_ptsz`; the name and the first CUDA version for which `cuGetProcAddress`
-//! gives it; and whether its stream 0 is the calling thread's own.
+//! gives it; and whether its stream 0 is the calling thread's own. `driver_windows_functions!` has
+//! the rows that only Windows adds.
 //!
 //! Each module's `SHAPES` describes its types to the tracer.
 
@@ -27,3 +28,8 @@ pub mod cudnn9;
 #[rustfmt::skip]
 #[path = "generated/driver.rs"]
 pub mod driver;
+#[cfg(windows)]
+#[allow(unused_imports)]
+#[rustfmt::skip]
+#[path = "generated/driver_windows.rs"]
+pub mod driver_windows;

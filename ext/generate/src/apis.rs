@@ -3,7 +3,7 @@
 use anyhow::Result;
 use syn::Signature;
 
-use crate::declarations::Declarations;
+use crate::declarations::{Declarations, item_name};
 use crate::headers::{Headers, Unit};
 use crate::{driver_versions, render};
 
@@ -16,9 +16,11 @@ pub const FILES: &[(&str, Generator)] = &[
     ("rocblas-sys/src/generated.rs", rocblas),
     ("miopen-sys/src/generated.rs", miopen),
     ("cuda-abi/src/generated/driver.rs", driver),
+    ("cuda-abi/src/generated/driver_windows.rs", driver_windows),
     ("cuda-abi/src/generated/cublas.rs", cublas),
     ("cuda-abi/src/generated/cudnn8.rs", |headers| cudnn(headers, 8)),
     ("cuda-abi/src/generated/cudnn9.rs", |headers| cudnn(headers, 9)),
+    ("nvml-abi/src/generated.rs", nvml),
 ];
 
 const ROCM: &[&str] = &["rocm-7"];
@@ -94,6 +96,48 @@ fn driver(headers: &Headers) -> Result<String> {
         + &render::table("driver_functions", rows))
 }
 
+/// What the driver has only on Windows: its Direct3D and WGL functions.
+fn driver_windows(headers: &Headers) -> Result<String> {
+    let read = |includes, flags| {
+        headers.read(&Unit {
+            packages: &["cuda-13.0", "direct3d-interop"],
+            includes,
+            flags,
+            keep: "cuda(GL|D3D9|D3D10|D3D11)?(Typedefs)?",
+            omit: &[],
+        })
+    };
+    let includes = [
+        "cudaTypedefs.h",
+        "cudaGLTypedefs.h",
+        "cudaD3D9Typedefs.h",
+        "cudaD3D10Typedefs.h",
+        "cudaD3D11Typedefs.h",
+    ];
+    let everywhere = read(&includes[..2], &["-D__CUDA_API_VERSION_INTERNAL"])?;
+    let mut windows = read(&includes, &["-D__CUDA_API_VERSION_INTERNAL", "-D_WIN32"])?;
+    let shared: Vec<_> = everywhere.items.iter().map(item_name).collect();
+    windows.items.retain(|item| !shared.contains(&item_name(item)));
+    windows.enums.retain(|ours| !everywhere.enums.iter().any(|it| it.name == ours.name));
+    windows.functions.retain(|ours| !everywhere.functions.iter().any(|it| it.ident == ours.ident));
+    let rows = driver_versions::rows(&mut windows)?;
+    Ok(render::types(&windows, &["crate::driver::*"])
+        + &render::table("driver_windows_functions", rows))
+}
+
+fn nvml(headers: &Headers) -> Result<String> {
+    let nvml = headers.read(&Unit {
+        packages: &["nvml-13.0"],
+        includes: &["nvml.h"],
+        // Declares the older forms of each function too.
+        flags: &["-DNVML_NO_UNVERSIONED_FUNC_DEFS"],
+        keep: "nvml",
+        omit: &[],
+    })?;
+    let rows = nvml.functions.iter().map(render::row);
+    Ok(render::types(&nvml, &[]) + &render::table("nvml_functions", rows))
+}
+
 /// One release's cuBLAS, cuBLASXt and cuBLASLt. The legacy header cannot be included with the new.
 fn cublas_release(headers: &Headers, package: &str) -> Result<Declarations> {
     let read = |includes| {
@@ -143,16 +187,26 @@ fn cublas(headers: &Headers) -> Result<String> {
     Ok(out)
 }
 
-fn cudnn(headers: &Headers, major: u32) -> Result<String> {
-    let cudnn = headers.read(&Unit {
+fn cudnn_release(headers: &Headers, major: u32) -> Result<Declarations> {
+    headers.read(&Unit {
         packages: &[&format!("cudnn-{major}"), "cuda-12.1"],
         includes: &["cudnn.h"],
         flags: &[],
         keep: "cudnn[a-z0-9_]*",
         omit: &["CUstream_st|CUgraph_st"],
-    })?;
+    })
+}
+
+fn cudnn(headers: &Headers, major: u32) -> Result<String> {
+    let cudnn = cudnn_release(headers, major)?;
     let rows = cudnn.functions.iter().map(render::row);
-    Ok(render::types(&cudnn, &["crate::driver::{CUgraph_st, CUstream_st}"])
+    let mut out = render::types(&cudnn, &["crate::driver::{CUgraph_st, CUstream_st}"])
         + &render::shapes(&cudnn)
-        + &render::table(&format!("cudnn{major}_functions"), rows))
+        + &render::table(&format!("cudnn{major}_functions"), rows);
+    if major == 8 {
+        let kept = cudnn_release(headers, 9)?.functions;
+        let dropped = cudnn.functions.iter().filter(|f| !kept.iter().any(|it| it.ident == f.ident));
+        out += &render::table("cudnn8_only_functions", dropped.map(render::row));
+    }
+    Ok(out)
 }

@@ -23,6 +23,11 @@ const STAND_INS: &[(&str, &str)] = &[
         "typedef unsigned int VdpDevice, VdpVideoSurface, VdpOutputSurface;
          typedef void VdpGetProcAddress;",
     ),
+    ("windows.h", ""),
+    ("rpcsal.h", ""),
+    ("d3d9.h", "typedef void IDirect3DDevice9, IDirect3DResource9, IDirect3DVertexBuffer9;"),
+    ("D3D10_1.h", "typedef void IDXGIAdapter, ID3D10Device, ID3D10Resource;"),
+    ("D3D11_1.h", "typedef void ID3D11Device, ID3D11Resource;"),
     ("cuda_fp16.h", "struct __half { unsigned short bits; };"),
     ("cuda_bf16.h", "struct __nv_bfloat16 { unsigned short bits; };"),
 ];

@@ -4,13 +4,11 @@
 //! the process as soon as nobody waits for it, however deep in LLVM the first may be.
 
 mod process;
-mod serve;
 
 use std::process::ExitCode;
-use std::{env, panic, thread};
+use std::{env, io, panic, thread};
 
-/// LLVM recurses over long chains of instructions. Only the part in use takes memory.
-const STACK_SIZE: usize = 256 << 20;
+use zluda_worker::STACK_SIZE;
 
 fn main() -> ExitCode {
     if env::args_os().nth(1).is_none_or(|mode| mode != ptx_jit::protocol::SERVE) {
@@ -23,7 +21,7 @@ fn main() -> ExitCode {
     let program = process::detach();
     let started =
         thread::Builder::new().name("compiler".into()).stack_size(STACK_SIZE).spawn(|| {
-            match panic::catch_unwind(|| serve::serve(process::socket()?)) {
+            match panic::catch_unwind(serve) {
                 Ok(Ok(())) => process::exit(0),
                 Ok(Err(error)) => eprintln!("{error}"),
                 Err(_already_printed) => {}
@@ -36,4 +34,9 @@ fn main() -> ExitCode {
     }
     process::wait_until_abandoned(program);
     process::exit(0)
+}
+
+fn serve() -> io::Result<()> {
+    let socket = process::socket()?;
+    zluda_worker::serve(&socket, "/proc/self/exe".as_ref(), |limit| socket.set_read_timeout(limit))
 }

@@ -108,6 +108,26 @@ const CUDNN_9: Component = Component {
     recipe: nvidia::install_cudnn_9,
 };
 
+const NVML: Component = Component {
+    name: "nvml-13.0",
+    description: "NVIDIA's NVML header, from PyPI",
+    revision: 1,
+    download_mb: 1,
+    disk_mb: 1,
+    need: pip::NEED,
+    recipe: nvidia::install_nvml,
+};
+
+const DIRECT3D_INTEROP: Component = Component {
+    name: "direct3d-interop",
+    description: "NVIDIA's headers for the driver's Direct3D functions, from PyPI",
+    revision: 1,
+    download_mb: 1,
+    disk_mb: 1,
+    need: pip::NEED,
+    recipe: windows::install_direct3d_interop,
+};
+
 // The same two for a machine with no conda client. A wheel brings the libraries with the headers.
 const CUDA_13_BY_PIP: Component = Component {
     description: "NVIDIA's compiler and runtime 13.0, from PyPI",
@@ -203,7 +223,18 @@ pub fn needed_for(purpose: Purpose, has_radeon: bool) -> Vec<Component> {
         Purpose::Demo if has_radeon => vec![FFMPEG, cuda_13, cudnn_9],
         Purpose::Demo => vec![ROCM_7, FFMPEG, cuda_13, cudnn_9],
         Purpose::Bench => vec![ROCM_7, OPENBLAS, cuda_13, cudnn_9],
-        Purpose::Test => vec![ROCM_7, ROCM_6, FFMPEG, CUDA_11, CUDA_12, cuda_13, CUDNN_8, cudnn_9],
+        Purpose::Test => vec![
+            ROCM_7,
+            ROCM_6,
+            FFMPEG,
+            CUDA_11,
+            CUDA_12,
+            cuda_13,
+            CUDNN_8,
+            cudnn_9,
+            NVML,
+            DIRECT3D_INTEROP,
+        ],
     }
 }
 

@@ -90,6 +90,11 @@ pub fn install_cudnn_9(site: &Site) -> Result<()> {
     keep_headers(site, &site.scratch)
 }
 
+pub fn install_nvml(site: &Site) -> Result<()> {
+    pip::install(site, &["nvidia-nvml-dev==13.0.87".into()])?;
+    keep_headers(site, &site.scratch.join("nvidia/cu13"))
+}
+
 fn keep_headers(site: &Site, root: &Path) -> Result<()> {
     tree::take(root, &site.folder, |name| name == "include")
 }

@@ -99,13 +99,24 @@ pub fn install_llvm_stand_in(site: &Site) -> Result<()> {
     windows_llvm::prepare(&site.scratch.join("llvm/LLVM.dll"), &site.folder)
 }
 
-/// NVIDIA's runtime, of the same release as the compiler in `cuda-12.1`.
-pub fn install_cudart(site: &Site) -> Result<()> {
+fn unpack_cudart(site: &Site) -> Result<()> {
     pip::install_for_windows(
         site,
         "nvidia-cuda-runtime-cu12==12.1.105",
         "dfb46ef84d73fababab44cf03e3b83f80700d27ca300e537f85f636fac474344",
-    )?;
+    )
+}
+
+/// The headers that only the runtime for Windows comes with.
+pub fn install_direct3d_interop(site: &Site) -> Result<()> {
+    unpack_cudart(site)?;
+    let headers = site.scratch.join("nvidia/cuda_runtime/include");
+    tree::take(&headers, &site.folder.join("include"), |it| it.starts_with("cudaD3D"))
+}
+
+/// NVIDIA's runtime, of the same release as the compiler in `cuda-12.1`.
+pub fn install_cudart(site: &Site) -> Result<()> {
+    unpack_cudart(site)?;
     tree::take(&site.scratch.join("nvidia/cuda_runtime/bin"), &site.folder, |it| {
         it.ends_with(".dll")
     })

@@ -35,22 +35,24 @@ macro_rules! release {
             use super::*;
             pub use crate::api::{gemm::*, settings::*, status::*};
 
-            const RELEASE: Release = $release;
+            pub(super) fn release() -> Release {
+                $release
+            }
 
             pub fn cublasGetVersion_v2(_: cublasHandle_t, version: Out<c_int>) -> Result {
-                Ok(version.set(RELEASE.number())?)
+                Ok(version.set(release().number())?)
             }
 
             pub fn cublasLtGetVersion() -> usize {
-                RELEASE.number() as usize
+                release().number() as usize
             }
 
             pub fn cublasGetProperty(property: libraryPropertyType, value: Out<c_int>) -> Result {
-                Ok(value.set(RELEASE.property(property)?)?)
+                Ok(value.set(release().property(property)?)?)
             }
 
             pub fn cublasGetCudartVersion() -> usize {
-                RELEASE.runtime
+                release().runtime
             }
 
             pub use {
@@ -64,3 +66,12 @@ macro_rules! release {
 release!(v11 = Release { major: 11, minor: 11, patch: 3, runtime: 11080 });
 release!(v12 = Release { major: 12, minor: 9, patch: 1, runtime: 12090 });
 release!(v13 = Release { major: 13, minor: 1, patch: 0, runtime: 13000 });
+// Users rename DLLs, so there the file's name says which version to be.
+#[cfg(windows)]
+release!(
+    by_name = match zluda_common::loader::version_in_own_name() {
+        Some(11) => v11::release(),
+        Some(13) => v13::release(),
+        _ => v12::release(),
+    }
+);

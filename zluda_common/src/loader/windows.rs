@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::os::windows::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{io, ptr};
 
 use libloading::Library;
@@ -63,6 +64,44 @@ pub fn file_of(address: usize) -> Option<PathBuf> {
 /// Keeps the library that this copy of the crate is linked into from ever being unloaded.
 pub fn stay_loaded() {
     module_at((stay_loaded as *const ()).addr(), GET_MODULE_HANDLE_EX_FLAG_PIN);
+}
+
+/// Makes a DLL stay loaded, as its handles outlive a `FreeLibrary`. With `imports_driver` it also
+/// imports `nvcuda.dll`: NVIDIA's runtime takes a driver from beside a program only if it is already
+/// loaded. Nothing else of ours runs under the loader's lock.
+#[macro_export]
+macro_rules! dll {
+    (imports_driver) => {
+        $crate::dll!({
+            #[link(name = "nvcuda", kind = "raw-dylib")]
+            unsafe extern "C" {
+                fn cuGetExportTable();
+            }
+            ::core::hint::black_box(cuGetExportTable as *const ());
+        });
+    };
+    ($($also:block)?) => {
+        #[used]
+        #[unsafe(link_section = ".CRT$XCU")]
+        static AT_LOAD: extern "C" fn() = {
+            extern "C" fn at_load() {
+                $crate::loader::stay_loaded();
+                $($also)?
+            }
+            at_load
+        };
+    };
+}
+
+/// The major version in the name of the DLL that this copy of the crate is linked into, such as 8
+/// for `cudnn64_8.dll`.
+pub fn version_in_own_name() -> Option<u32> {
+    static VERSION: OnceLock<Option<u32>> = OnceLock::new();
+    *VERSION.get_or_init(|| {
+        let file = file_of((&raw const VERSION).addr())?;
+        let (_, rest) = file.file_name()?.to_str()?.split_once("64_")?;
+        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    })
 }
 
 /// System32.

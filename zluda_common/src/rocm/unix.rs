@@ -24,11 +24,14 @@ pub fn hip_places() -> Vec<Place> {
     let chosen = env::var_os("ROCM_PATH").filter(|path| !path.is_empty()).map(PathBuf::from);
     let mut folders: Vec<_> =
         chosen.iter().flat_map(|root| ["lib", "lib64"].map(|it| root.join(it))).collect();
-    folders.push(PathBuf::new());
     let entries = fs::read_dir("/opt").into_iter().flatten().flatten();
     let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    folders
-        .extend(installations(names).iter().map(|name| Path::new("/opt").join(name).join("lib")));
+    let in_opt = installations(names).into_iter().map(|it| Path::new("/opt").join(it).join("lib"));
+    // Only AMD's own packages reach a GPU through WSL, so there they go before a distribution's.
+    match is_wsl() {
+        true => folders.extend(in_opt.chain([PathBuf::new()])),
+        false => folders.extend([PathBuf::new()].into_iter().chain(in_opt)),
+    }
     folders.into_iter().map(|folder| Place { folder, releases: &RELEASES }).collect()
 }
 
@@ -44,7 +47,30 @@ pub fn companion_folders(runtime: &Runtime) -> Vec<PathBuf> {
     runtime.hip.path.parent().into_iter().chain([Path::new("")]).map(Path::to_owned).collect()
 }
 
+/// Whether this is WSL, where Windows's driver serves the GPU through `/dev/dxg`.
+pub fn is_wsl() -> bool {
+    Path::new("/dev/dxg").exists() && !Path::new("/dev/kfd").exists()
+}
+
+/// What to do when HIP starts but finds no GPU.
+pub fn how_to_get_a_gpu() -> &'static str {
+    if is_wsl() {
+        "under WSL, install a current Radeon driver in Windows and AMD's runtime for WSL \
+         (librocdxg) in Linux, and set HSA_ENABLE_DXG_DETECTION=1"
+    } else {
+        "check that the amdgpu driver is loaded and that you may open /dev/kfd (group `render`), \
+         or with no Radeon use `zluda run --sim -- PROGRAM`"
+    }
+}
+
 pub fn open_hip(file: &Path) -> Result<Library, String> {
+    const USE_DXG: &str = "HSA_ENABLE_DXG_DETECTION";
+    // ROCm 7.2 uses its bridge to WSL only if this variable says so.
+    if is_wsl() && file.with_file_name("librocdxg.so").is_file() && env::var_os(USE_DXG).is_none() {
+        // SAFETY: this is sound unless another thread reads the environment just now. There is no
+        // other way to tell ROCm, and it happens once, on a machine where nothing works without it.
+        unsafe { env::set_var(USE_DXG, "1") };
+    }
     loader::open(file)
 }
 

@@ -126,6 +126,11 @@ fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
     entries.filter_map(|entry| entry.file_name().into_string().ok())
 }
 
+/// What to do when HIP starts but finds no GPU.
+pub fn how_to_get_a_gpu() -> &'static str {
+    "install a current Radeon driver, and see that the HIP SDK's hipInfo.exe lists the GPU"
+}
+
 pub fn open_hip(file: &Path) -> Result<Library, String> {
     open_among(file, &[])
 }

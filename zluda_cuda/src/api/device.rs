@@ -4,6 +4,7 @@ use std::ffi::CStr;
 
 use cuda_abi::driver::*;
 use zluda_common::border::Out;
+use zluda_common::pci;
 
 use super::write_text;
 use crate::device::{CAPABILITY, Device};
@@ -29,6 +30,21 @@ pub fn cuDeviceGetUuid_v2(uuid: Out<CUuuid>, device: CUdevice) -> Result {
 }
 
 pub use cuDeviceGetUuid_v2 as cuDeviceGetUuid;
+
+/// The number by which Windows and Direct3D know the adapter.
+#[cfg(windows)]
+pub unsafe fn cuDeviceGetLuid(
+    luid: *mut c_char,
+    node_mask: Out<c_uint>,
+    device: CUdevice,
+) -> Result {
+    let properties = &Device::get(device)?.properties;
+    crate::error::require(!luid.is_null())?;
+    node_mask.set(properties.luidDeviceNodeMask)?;
+    // SAFETY: the program's buffer has the eight bytes of a LUID.
+    unsafe { luid.cast::<[c_char; 8]>().write(properties.luid) };
+    Ok(())
+}
 
 pub fn cuDeviceTotalMem_v2(bytes: Out<usize>, device: CUdevice) -> Result {
     Ok(bytes.set(Device::get(device)?.properties.totalGlobalMem)?)
@@ -58,20 +74,10 @@ pub unsafe fn cuDeviceGetPCIBusId(id: *mut c_char, size: c_int, device: CUdevice
 pub fn cuDeviceGetByPCIBusId(device: Out<CUdevice>, id: Option<&CStr>) -> Result {
     let devices = driver::devices()?;
     let address =
-        id.and_then(|id| parse_pci_address(id.to_str().ok()?)).ok_or(Error::INVALID_VALUE)?;
+        id.and_then(|id| pci::parse_address(id.to_str().ok()?)).ok_or(Error::INVALID_VALUE)?;
     let found =
         devices.iter().find(|it| it.pci_address() == address).ok_or(Error::INVALID_DEVICE)?;
     Ok(device.set(found.ordinal)?)
-}
-
-/// `[domain:]bus:device[.function]`, in hexadecimal.
-fn parse_pci_address(text: &str) -> Option<[i32; 3]> {
-    let numbers = text.split('.').next()?.split(':').map(|part| i32::from_str_radix(part, 16).ok());
-    match numbers.collect::<Option<Vec<_>>>()?[..] {
-        [domain, bus, slot] => Some([domain, bus, slot]),
-        [bus, slot] => Some([0, bus, slot]),
-        _ => None,
-    }
 }
 
 /// Peer access is not supported, so no pair of devices has it.

@@ -7,7 +7,7 @@ use cuda_abi::driver::{CUdriverProcAddressQueryResult as Found, *};
 use zluda_common::border::Out;
 
 use crate::error::{Error, Result, require};
-use crate::exports::{ENTRY_POINTS, EntryPoint};
+use crate::exports::{EntryPoint, entry_points};
 use crate::{driver, tables};
 
 pub fn cuInit(flags: c_uint) -> Result {
@@ -24,8 +24,7 @@ fn look_up(name: Option<&CStr>, version: c_int, flags: cuuint64_t) -> Result<(*m
     let name = name.ok_or(Error::INVALID_VALUE)?.to_bytes();
     require(version <= driver::VERSION && flags < 4)?;
     let wants_per_thread = flags & 2 != 0;
-    let forms: Vec<&EntryPoint> =
-        ENTRY_POINTS.iter().filter(|it| it.name.as_bytes() == name).collect();
+    let forms: Vec<&EntryPoint> = entry_points().filter(|it| it.name.as_bytes() == name).collect();
     let per_thread = wants_per_thread && forms.iter().any(|form| form.per_thread);
     let known = forms.iter().filter(|form| form.per_thread == per_thread && form.since <= version);
     Ok(match known.max_by_key(|form| form.since) {

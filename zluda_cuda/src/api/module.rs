@@ -1,7 +1,6 @@
 //! Modules.
 
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::CStr;
 use std::ptr;
 
 use cuda_abi::driver::*;
@@ -10,15 +9,15 @@ use zluda_common::border::Out;
 
 use super::jit_options::JitOptions;
 use crate::context::Life;
-use crate::driver;
 use crate::error::{Error, Result, require};
 use crate::module::Module;
 use crate::program::{self, Program};
+use crate::{driver, platform};
 
 pub(super) type ReadImage = std::result::Result<Image, ptx_jit::Error>;
 
 pub(super) fn read_file(path: Option<&CStr>) -> Result<ReadImage> {
-    let path = OsStr::from_bytes(path.ok_or(Error::INVALID_VALUE)?.to_bytes());
+    let path = platform::path(path.ok_or(Error::INVALID_VALUE)?);
     Ok(Image::from_bytes(&std::fs::read(path).map_err(|_| Error::FILE_NOT_FOUND)?))
 }
 

@@ -1,8 +1,7 @@
-//! Answers requests: parse, translate, link.
+//! Answers requests: parse, translate, link. The program of Linux and the DLL of Windows share it.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader};
-use std::os::unix::net::UnixStream;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,6 +11,9 @@ use ptx_jit::protocol::{self, Hello, Job, Reply, Request, Slot};
 use ptx_link::Variables;
 use ptx_llvm::Kernels;
 
+/// The stack to serve on. LLVM recurses over long chains of instructions, and only the part in use
+/// takes memory.
+pub const STACK_SIZE: usize = 256 << 20;
 /// With no request for this long, the worker leaves and its memory goes back. A program that waits
 /// for all its children also waits no longer than this.
 const IDLE_LIMIT: Duration = Duration::from_secs(20);
@@ -21,22 +23,27 @@ const MODULE_LIMIT: usize = 8;
 /// Parsed modules by the digest of their text, the last used first.
 type Modules = VecDeque<([u8; 32], Module)>;
 
-/// Serves until the program has had nothing to ask for a while, or hangs up.
-pub fn serve(socket: UnixStream) -> io::Result<()> {
-    protocol::send(&mut &socket, &Hello::new(Path::new("/proc/self/exe"))?)?;
-    let (mut requests, mut modules) = (BufReader::new(&socket), Modules::new());
+/// Serves until the program has had nothing to ask for a while, or hangs up. `limit_wait` sets how
+/// long a read from `connection` may take.
+pub fn serve(
+    mut connection: impl Read + Write + Copy,
+    own_file: &Path,
+    limit_wait: impl Fn(Option<Duration>) -> io::Result<()>,
+) -> io::Result<()> {
+    protocol::send(&mut connection, &Hello::new(own_file)?)?;
+    let (mut requests, mut modules) = (BufReader::new(connection), Modules::new());
     loop {
         let body = protocol::receive(&mut requests, &mut Vec::new())?;
         let reply = answer(protocol::decode(&body)?, &mut modules).unwrap_or_else(Reply::Refused);
         drop(body);
-        protocol::send(&mut &socket, &reply)?;
+        protocol::send(&mut connection, &reply)?;
         // Only a finished job starts the clock: the program may be suspended in the middle of one.
         if !matches!(reply, Reply::NeedSource) {
-            socket.set_read_timeout(Some(IDLE_LIMIT))?;
+            limit_wait(Some(IDLE_LIMIT))?;
             if requests.fill_buf().map_or(true, <[u8]>::is_empty) {
                 return Ok(());
             }
-            socket.set_read_timeout(None)?;
+            limit_wait(None)?;
         }
     }
 }
