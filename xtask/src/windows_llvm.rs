@@ -101,5 +101,7 @@ mod tests {
             path
         });
         assert_eq!(companions(&files[0]).unwrap(), files[1..2]);
+        let real = zluda_tests::tool("llvm-windows-stand-in").join(NAME);
+        assert!(companions(&real).unwrap().is_empty());
     }
 }

@@ -12,8 +12,7 @@ use crate::build::Build;
 use crate::places::{self, scratch, tool};
 use crate::run::{Run, isolated};
 
-/// A Windows installation. Its server starts with the first program, and ends by itself a few
-/// seconds after the last.
+/// A Windows installation. Its server ends by itself, 20 seconds after the last program.
 pub struct Wine {
     prefix: PathBuf,
     temporary: Option<Folder>,
@@ -23,7 +22,12 @@ impl Wine {
     /// The installation that tests share. No test may change its system folders.
     pub fn shared() -> Self {
         static MADE: OnceLock<PathBuf> = OnceLock::new();
-        let prefix = MADE.get_or_init(|| make_prefix().expect("Wine's prefix can be made"));
+        let prefix = MADE.get_or_init(|| {
+            let prefix = make_prefix().expect("Wine's prefix can be made");
+            // So that it does not shut down between two tests. This fails if one runs already.
+            wine("wineserver", &prefix).arg("--persistent=20").run();
+            prefix
+        });
         Wine { prefix: prefix.clone(), temporary: None }
     }
 
