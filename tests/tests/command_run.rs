@@ -88,6 +88,18 @@ fn our_libraries_win_over_full_paths_and_no_others_are_touched() {
 }
 
 #[test]
+fn our_driver_wins_over_the_stub_of_wsl() {
+    let (root, program) = (temporary(), Build::host("command/which.cpp").build());
+    let wsl = root.path().join("usr/lib/wsl/lib");
+    let stubs = ["libcuda.so.1", "libcuda.so", "libcuda.so.1.1"].map(|name| decoy(&wsl, name));
+    let loaded = |command: &mut Command| {
+        files(command.env("LD_LIBRARY_PATH", &wsl).arg("libcuda.so.1").args(&stubs).run().clean())
+    };
+    assert!(!loaded(&mut Command::new(&program)).contains(&ours("libcuda.so.1")));
+    assert_eq!(loaded(&mut run(&program)), vec![ours("libcuda.so.1"); 4]);
+}
+
+#[test]
 fn only_the_simulator_replaces_the_users_rocm() {
     let (program, decoys) = program_with_rpath();
     let hip = decoys.join("libamdhip64.so.7");

@@ -32,6 +32,7 @@ const PROBED: [&str; 5] = ["hip", "rocblas", "miopen", "gpu", "kernel"];
 const LIBRARIES: &[&str] = &[
     DRIVER,
     "libcuda.so",
+    "libnvidia-ml.so.1",
     "libcublas.so.11",
     "libcublas.so.12",
     "libcublas.so.13",

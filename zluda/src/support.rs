@@ -14,6 +14,7 @@ use object::{Object, ObjectSection, ReadCache, ReadRef};
 use serde::Serialize;
 use zluda_common::border::{IMPLEMENTED, SUPPORT_SECTION};
 
+use crate::check::catalog::Name;
 use crate::environment::{DRIVER, KEEP_TOGETHER};
 pub use misnamed::{Misnamed, library_of, misnamed_in};
 
@@ -44,7 +45,8 @@ impl Support {
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
             let is_library =
                 if cfg!(windows) { name.ends_with(".dll") } else { name.contains(".so.") };
-            if is_library && path.is_file() {
+            let is_part = Name::parse(&name).is_some_and(|it| it.library() != it.family);
+            if is_library && !is_part && path.is_file() {
                 let file = ReadCache::new(File::open(&path).with_context(|| unreadable(&path))?);
                 libraries.extend(list_in(&file).map(|list| (name, exports(list))));
             }

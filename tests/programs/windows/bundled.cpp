@@ -1,11 +1,13 @@
 // Stands for somebody else's DLL of any name. With PLUG_IN it is one that imports cuDNN.
-__declspec(dllexport) int decoy(void) { return -1; }
+#define EXPORT extern "C" __declspec(dllexport)
+
+EXPORT int decoy() { return -1; }
 
 #ifdef PLUG_IN
-__declspec(dllimport) int cudnnCreate(void**);
-__declspec(dllexport) void* imported(void) { return cudnnCreate; }
+extern "C" __declspec(dllimport) int cudnnCreate(void**);
+EXPORT void* imported() { return (void*)cudnnCreate; }
 #else
-__declspec(dllexport) int cuInit(void) { return -1; }
-__declspec(dllexport) int cublasCreate_v2(void) { return -1; }
-__declspec(dllexport) int cudnnCreate(void) { return -1; }
+EXPORT int cuInit() { return -1; }
+EXPORT int cublasCreate_v2() { return -1; }
+EXPORT int cudnnCreate() { return -1; }
 #endif

@@ -6,8 +6,8 @@
 #include <windows.h>
 
 #ifdef BUNDLED
-__declspec(dllimport) int cuInit(unsigned);
-__declspec(dllimport) int cublasCreate_v2(void**);
+extern "C" __declspec(dllimport) int cuInit(unsigned);
+extern "C" __declspec(dllimport) int cublasCreate_v2(void**);
 #endif
 
 static void print(const wchar_t* text) {
@@ -26,35 +26,32 @@ static void describe(HMODULE module) {
 
 static HMODULE module_of(void* function) {
     HMODULE module = NULL;
-    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, function, &module);
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, (LPCWSTR)function, &module);
     return module;
 }
 
 // Runs this program with `words`, in an environment that has nothing of ours.
-static DWORD child(const wchar_t* words, DWORD flags) {
+static void child(const wchar_t* words, DWORD flags) {
     wchar_t path[1024], line[2048];
     GetModuleFileNameW(NULL, path, 1024);
     swprintf(line, 2048, L"child %ls", words);
-    STARTUPINFOW startup = {.cb = sizeof startup};
+    STARTUPINFOW startup = {sizeof startup};
     PROCESS_INFORMATION process;
-    DWORD code;
-    if (!CreateProcessW(path, line, NULL, NULL, TRUE, flags, "A=1\0", NULL, &startup, &process)) exit(90);
+    if (!CreateProcessW(path, line, NULL, NULL, TRUE, flags, (void*)"A=1\0", NULL, &startup, &process)) exit(90);
     if (flags & CREATE_SUSPENDED && ResumeThread(process.hThread) != 1) exit(91);
     WaitForSingleObject(process.hProcess, INFINITE);
-    GetExitCodeProcess(process.hProcess, &code);
-    return code;
 }
 
 static HANDLE interrupted;
 
 static BOOL WINAPI on_event(DWORD event) { return event == CTRL_C_EVENT && SetEvent(interrupted); }
 
-// Runs `line` on a console of its own, and prints its exit code.
-static void on_new_console(wchar_t* line) {
-    STARTUPINFOW startup = {.cb = sizeof startup};
+// Runs `line`, and prints all the bits of its exit code.
+static void status_of(wchar_t* line, DWORD flags) {
+    STARTUPINFOW startup = {sizeof startup};
     PROCESS_INFORMATION process;
     DWORD code;
-    if (!CreateProcessW(NULL, line, NULL, NULL, FALSE, CREATE_NO_WINDOW, NULL, NULL, &startup, &process)) exit(92);
+    if (!CreateProcessW(NULL, line, NULL, NULL, FALSE, flags, NULL, NULL, &startup, &process)) exit(92);
     WaitForSingleObject(process.hProcess, INFINITE);
     GetExitCodeProcess(process.hProcess, &code);
     printf("%#lx\n", code);
@@ -67,15 +64,16 @@ int wmain(int count, wchar_t** words) {
         if (IS("open")) describe(LoadLibraryW(*++word));
         else if (IS("system32")) describe(LoadLibraryExW(*++word, NULL, LOAD_LIBRARY_SEARCH_SYSTEM32));
         else if (IS("plug-in")) {
-            void* (*imported)(void) = (void*)GetProcAddress(LoadLibraryW(*++word), "imported");
+            auto imported = (void* (*)())(void*)GetProcAddress(LoadLibraryW(*++word), "imported");
             describe(module_of(imported()));
         }
 #ifdef BUNDLED
-        else if (IS("imports")) describe(module_of(cuInit)), describe(module_of(cublasCreate_v2));
+        else if (IS("imports")) describe(module_of((void*)cuInit)), describe(module_of((void*)cublasCreate_v2));
 #endif
         else if (IS("child")) child(*++word, 0);
         else if (IS("suspended-child")) child(*++word, CREATE_SUSPENDED);
-        else if (IS("console")) on_new_console(*++word);
+        else if (IS("status")) status_of(*++word, 0);
+        else if (IS("status-on-new-console")) status_of(*++word, CREATE_NO_WINDOW);
         else if (IS("ctrl-c")) {
             interrupted = CreateEventW(NULL, TRUE, FALSE, NULL);
             SetConsoleCtrlHandler(on_event, TRUE);

@@ -8,7 +8,7 @@ use zluda_tests::windows::{self, Folder, Sdk, Wine, bridge};
 use zluda_tests::{Build, Cuda, Run, Stats};
 
 /// Our residual network, which calls the runtime, cuBLAS and cuDNN as KataGo does.
-fn resnet(cudnn: u32) -> PathBuf {
+pub fn resnet(cudnn: u32) -> PathBuf {
     Build::windows_cuda("resnet/resnet.cu").cublas(Cuda::V12).cudnn(cudnn).build()
 }
 
@@ -21,7 +21,7 @@ fn installed(name: &str, cudnn: u32) -> (Folder, PathBuf) {
 
 /// Runs the network in `modes`. It checks its answers against the CPU.
 #[track_caller]
-fn assert_right(command: &mut Command, modes: &[&str]) {
+pub fn assert_right(command: &mut Command, modes: &[&str]) {
     let stats = Stats::new();
     let output = command.args(modes).env("ZLUDA_SIM_STATS", stats.path()).run().clean();
     let right = output.lines().filter(|line| line.ends_with(": ok")).count();

@@ -1,8 +1,10 @@
 //! Windows programs with our DLLs, under Wine.
 
 mod bridge;
+mod command;
 mod copied;
 mod exports;
 mod hip_sdk;
+mod launcher;
 mod libraries;
 mod xgboost;

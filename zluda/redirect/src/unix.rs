@@ -97,8 +97,10 @@ fn is_library(name: &[u8]) -> bool {
 
 /// Whether `ours` is the library of that name, or of that major version.
 fn replaces(ours: &[u8], wanted: &[u8]) -> bool {
-    // The file of NVIDIA's driver carries its release, not its ABI's version.
-    let wanted = if wanted.starts_with(b"libcuda.so.") { b"libcuda.so.1" } else { wanted };
+    // The files of NVIDIA's driver carry its release, not their ABI's version.
+    let drivers: [&[u8]; 2] = [b"libcuda.so.1", b"libnvidia-ml.so.1"];
+    let driver = drivers.into_iter().find(|it| wanted.starts_with(&it[..it.len() - 1]));
+    let wanted = driver.unwrap_or(wanted);
     match wanted.strip_prefix(ours) {
         Some([]) => true,
         Some([b'.', ..]) => !ours.ends_with(b".so"),
@@ -119,6 +121,7 @@ mod tests {
         assert_eq!(find("libcuda.so"), Some(c"/z/libcuda.so"));
         assert_eq!(find("libcuda.so.580.65.06"), Some(c"/z/libcuda.so.1"));
         assert_eq!(find("libcublas.so.12.1.3.1"), Some(c"/z/libcublas.so.12"));
+        assert!(replaces(b"libnvidia-ml.so.1", b"libnvidia-ml.so.580.65.06"));
         for other in ["libcublas.so.10", "libcublas.so.120", "libcudart.so.12", "libhip.so.6", ""] {
             assert_eq!(find(other), None, "{other}");
         }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use anyhow::{Result, bail};
 use memchr::memmem;
 
-use super::catalog::{Family, Name, Nature};
+use super::catalog::{Family, Name, Nature, file_name};
 use super::images::{self, Found};
 use crate::support;
 pub use elf::cubin;
@@ -162,7 +162,12 @@ impl Binary {
         (binary.is_ours, binary.our_library) = (list.is_some(), list.and_then(support::library_of));
         // Of the others, such as cuBLAS, neither the kernels nor the strings matter.
         let runs_as_any = |name: Name| name.family.nature == Nature::OnDriver;
-        if binary.foreign.is_none() && binary.nvidia_name(name).is_none_or(runs_as_any) {
+        // Nor do those of the worker and its LLVM, which are copied beside a Windows program.
+        let serves_ours = binary.format == Format::Pe && file_name(name).starts_with("zluda_");
+        if binary.foreign.is_none()
+            && !serves_ours
+            && binary.nvidia_name(name).is_none_or(runs_as_any)
+        {
             binary.search(bytes, &layout);
         }
         Ok(binary)

@@ -42,6 +42,7 @@ const fn family(
 use Nature::*;
 static FAMILIES: &[Family] = &[
     family("the driver", &["cuda", "nvcuda"], &["cu"], Replaced),
+    family("NVML", &["nvidia-ml", "nvml"], &["nvml"], Replaced),
     family("cuBLAS", &["cublas"], &["cublas"], Replaced),
     family("cuBLASLt", &["cublasLt"], &["cublasLt"], Replaced),
     family("cuDNN", &["cudnn"], &["cudnn"], Replaced),
@@ -79,7 +80,6 @@ static FAMILIES: &[Family] = &[
     family("nvJPEG", &["nvjpeg", "nvjpeg2k"], &["nvjpeg"], OnDriver),
     family("NVBLAS", &["nvblas"], &[], OnDriver),
     family("TensorRT", &["nvinfer*", "nvonnxparser"], &[], OnDriver),
-    family("NVML", &["nvidia-ml", "nvml"], &["nvml"], NeedsNvidia),
     family("NVDEC", &["nvcuvid"], &["cuvid"], NeedsNvidia),
     family("NVENC", &["nvidia-encode", "nvEncodeAPI"], &["NvEncodeAPI"], NeedsNvidia),
     family("optical flow", &["nvidia-opticalflow", "nvofapi"], &["NvOF"], NeedsNvidia),

@@ -16,6 +16,9 @@ use crate::support::{Status, Support, dll_name};
 /// The major versions of the CUDA runtime that start on our driver.
 const RUNTIMES: std::ops::RangeInclusive<u32> = 11..=13;
 
+/// The names without a version that our folder has too.
+const LINKS: [&str; 2] = ["libcuda.so", "libnvidia-ml.so"];
+
 /// All that the files want of one library.
 struct Wanted<'a> {
     name: Name,
@@ -229,7 +232,8 @@ impl Judge<'_> {
                 _ => "the program's own RPATH or full path beats LD_LIBRARY_PATH",
             };
             format!("{file} would be loaded in place of our {name}, as {why}.")
-        } else if let Some(link) = linked.find(|it| it.name != ours && it.name != "libcuda.so") {
+        } else if let Some(link) = linked.find(|it| it.name != ours && !LINKS.contains(&&*it.name))
+        {
             format!("It asks for {}, which LD_LIBRARY_PATH cannot turn into our {ours}.", link.name)
         } else {
             return;

@@ -148,7 +148,9 @@ fn restore(entry: &Entry, folder: &Path, kept: &Path, plan: &mut Plan) -> Result
     }
     let mut home = folder.join(name);
     // Where case matters, the two names are two files.
-    let is_taken = name != &ours.name && names_in(folder)?.contains(name) && !is_spare;
+    let present = names_in(folder)?;
+    let is_taken =
+        name != &ours.name && present.contains(name) && (!is_spare || present.contains(&ours.name));
     if is_changed || is_taken {
         let aside = |number: usize| match number {
             1 => folder.join(format!("{name}.before-zluda")),

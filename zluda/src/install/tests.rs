@@ -193,6 +193,17 @@ fn our_own_folder_is_refused() {
 
 #[cfg(unix)]
 #[test]
+fn a_file_that_differs_from_ours_only_in_case_is_not_overwritten() {
+    let site = Site::new();
+    site.install();
+    site.write("CUDNN64_8.DLL", "an update");
+    take_out(&site.folder).unwrap();
+    assert_eq!(site.read("CUDNN64_8.DLL").unwrap(), "an update");
+    assert_eq!(site.read("CUDNN64_8.DLL.before-zluda").unwrap(), "NVIDIA's cuDNN");
+}
+
+#[cfg(unix)]
+#[test]
 fn links_are_moved_and_never_followed() {
     use std::os::unix::fs::symlink;
     let site = Site::new();

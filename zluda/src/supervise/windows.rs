@@ -76,11 +76,13 @@ fn exit_like(status: ExitStatus) -> ! {
 }
 
 extern "system" fn leave_it_to_the_program(event: u32) -> BOOL {
+    if matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
+        return 1;
+    }
     // For a console that closes, returning would end us, and so cut the program's last seconds short.
-    while !matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
+    loop {
         thread::park();
     }
-    1
 }
 
 /// A job, whose end is the end of the child in it.
