@@ -7,4 +7,5 @@ mod exports;
 mod hip_sdk;
 mod launcher;
 mod libraries;
+mod tracing;
 mod xgboost;
