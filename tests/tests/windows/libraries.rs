@@ -138,6 +138,16 @@ fn a_worker_that_cannot_load_is_explained() {
 }
 
 #[test]
+fn a_workers_crash_costs_only_a_status() {
+    let site = Site::new();
+    let crashing = Build::windows("windows/crashing_worker.cpp").dll().build();
+    site.folder.add_as(crashing, "zluda_worker.dll");
+    let ran = site.run();
+    assert!(ran.stdout.contains("gave 221"), "{ran:?}");
+    assert!(ran.stderr.contains("0xc0000005): LLVM ERROR: out of luck"), "{ran:?}");
+}
+
+#[test]
 fn messages_go_to_a_log_of_bounded_size() {
     let (wine, folder) = (Wine::private(), Folder::named("log"));
     folder.add(windows::dist().join("nvcuda.dll"));
