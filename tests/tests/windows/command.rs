@@ -109,6 +109,11 @@ fn check_knows_which_runtimes_need_the_launcher_or_nvidias_driver() {
 }
 
 #[test]
+fn the_command_does_not_take_what_it_looks_for_as_its_own() {
+    check(&windows::dist().join("zluda.exe"), "yes", &[]);
+}
+
+#[test]
 fn the_doctor_runs_a_kernel_or_asks_for_the_sdk() {
     let faults = |report: &Value| {
         let checks = report["checks"].as_array().unwrap().iter().filter(|it| it["status"] != "ok");

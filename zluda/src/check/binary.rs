@@ -22,16 +22,17 @@ pub struct Static {
     pub title: &'static str,
     /// A function that it defines, for files that keep their symbols.
     function: &'static str,
-    /// A C string that only it has, for those that do not.
+    /// A C string that only it has, for those that do not. The `$` stands for its NUL, so that
+    /// this command never holds the C string itself.
     string: &'static str,
 }
 
 const STATIC_LIBRARIES: [Static; 3] = [
-    Static { title: "cuBLAS", function: "cublasCreate_v2", string: "CUBLAS_LOGDEST_DBG" },
-    Static { title: "cuBLASLt", function: "cublasLtCreate", string: "CUBLASLT_LOG_FILE" },
-    Static { title: "cuDNN", function: "cudnnCreate", string: "CUDNN_FORWARD_COMPAT_DISABLE" },
+    Static { title: "cuBLAS", function: "cublasCreate_v2", string: "CUBLAS_LOGDEST_DBG$" },
+    Static { title: "cuBLASLt", function: "cublasLtCreate", string: "CUBLASLT_LOG_FILE$" },
+    Static { title: "cuDNN", function: "cudnnCreate", string: "CUDNN_FORWARD_COMPAT_DISABLE$" },
 ];
-const RUNTIME_STRING: &str = "CUDA driver version is insufficient for CUDA runtime version";
+const RUNTIME_STRING: &str = "CUDA driver version is insufficient for CUDA runtime version$";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Format {
@@ -197,6 +198,7 @@ impl Binary {
             }
         }
         let has_string = |string: &str| {
+            let string = string.trim_end_matches('$');
             let ends = |part: &[u8], at: usize| part.get(at + string.len()) == Some(&0);
             rest.iter().any(|part| memmem::find_iter(part, string).any(|at| ends(part, at)))
         };

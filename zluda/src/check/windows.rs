@@ -14,8 +14,9 @@ use super::text::some_of;
 use crate::install::ESSENTIAL;
 use crate::support::{Misnamed, Support};
 
-/// From CUDA 13 on, the shared runtime only loads this file, which comes with NVIDIA's driver.
-const HYBRID: &str = "nvcudart_hybrid64.dll";
+/// From CUDA 13 on, the shared runtime only loads this DLL, which comes with NVIDIA's driver.
+/// With its extension, this command would seem to load it too.
+const HYBRID: &str = "nvcudart_hybrid64";
 const FIRST_HYBRID: u32 = 13;
 
 pub fn judge(load: &Load, files: &mut Files, support: &Support, report: &mut Report) {
@@ -67,13 +68,15 @@ fn hybrid_runtime(load: &Load, report: &mut Report) {
     // `cudart.lib` of that version puts the same loader into the program.
     let holds_loader = |file: &&Arc<File>| {
         let binary = &file.binary;
-        file.nvidia_name().is_none() && !binary.has_static_runtime && binary.named.contains(HYBRID)
+        file.nvidia_name().is_none()
+            && !binary.has_static_runtime
+            && binary.named.iter().any(|name| name.strip_suffix(".dll") == Some(HYBRID))
     };
     let linked_in =
         load.files.iter().find(holds_loader).map(|it| format!("The runtime in {}", it.name));
     let Some(loader) = shared.map(|link| link.name.clone()).or(linked_in) else { return };
     let detail = format!(
-        "{loader} only loads the CUDA runtime from {HYBRID}, a file of NVIDIA's driver that ZLUDA \
+        "{loader} only loads the CUDA runtime from {HYBRID}.dll, a file of NVIDIA's driver that ZLUDA \
          cannot ship."
     );
     let fix = "Get a build for CUDA 11 or 12, or one that links the runtime statically.";
