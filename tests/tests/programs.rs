@@ -37,3 +37,15 @@ fn katago_passes_its_own_test_on_amds_kernels() {
     assert!(dispatches.iter().any(|it| it.kernel.starts_with("Cijk_")), "rocBLAS ran no GEMM");
     assert!(!dispatches.iter().any(|it| it.kernel.contains("naive")), "a naive MIOpen kernel ran");
 }
+
+#[test]
+#[ignore = "needs KATAGO=path"]
+fn katago_passes_under_the_tracer_and_lacks_nothing() {
+    let katago = std::env::var_os("KATAGO").expect("KATAGO names a CUDA build of KataGo");
+    let folder = tempfile::tempdir().unwrap();
+    let mut traced = zluda();
+    traced.current_dir(&folder).args(["trace", "--sim", "-o", "trace", "--"]).arg(katago);
+    traced.args(["runtinynntests", ".", "1.0"]).run().success();
+    let report = zluda().current_dir(&folder).args(["report", "trace"]).run().clean();
+    assert!(report.ends_with("Nothing is missing for this run.\n"), "{report}");
+}

@@ -26,3 +26,9 @@ const VERSION: u32 = 1;
 
 /// The subfolder of a trace that holds the program's code.
 const MODULES: &str = "modules";
+
+/// The name of a module's files: the start of its image's SHA-256.
+fn module_name(image: &[u8]) -> String {
+    let digest = <sha2::Sha256 as sha2::Digest>::digest(image);
+    digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -246,7 +246,8 @@ impl Trace {
         match open_plain(&folder.join(format!("{name}.image")))
             .and_then(|mut it| it.read_to_end(&mut bytes))
         {
-            Ok(_) => Ok(bytes),
+            Ok(_) if crate::module_name(&bytes) == name => Ok(bytes),
+            Ok(_) => Err(format!("{MODULES}/{name}.image is cut short or has been changed")),
             Err(error) => Err(format!("{MODULES}/{name}.image cannot be read: {error}")),
         }
     }

@@ -73,6 +73,18 @@ fn what_is_left_of_a_damaged_trace_is_reported() {
     );
 }
 
+/// The damage must not pass for a fault in the program's code.
+#[test]
+fn a_module_that_is_cut_short_is_named() {
+    let (trace, image) = (Trace::new(), files_in(&fixture().join("modules"), "image").remove(0));
+    fs::create_dir_all(trace.path().join("modules")).unwrap();
+    let copy = trace.path().join("modules").join(image.file_name().unwrap());
+    fs::write(copy, &fs::read(image).unwrap()[..100]).unwrap();
+    fs::write(trace.path().join("one.jsonl"), fixture_text()).unwrap();
+    let ran = report(&trace.path()).run().success();
+    assert!(ran.stderr.contains(".image is cut short") && !ran.stdout.contains(".ptx:"), "{ran:?}");
+}
+
 #[test]
 fn what_is_no_trace_is_named() {
     let newer = fixture_text().replacen(r#""version":1"#, r#""version":99"#, 1);

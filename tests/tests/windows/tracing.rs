@@ -111,3 +111,18 @@ fn a_crash_leaves_a_whole_log() {
         "{log}"
     );
 }
+
+#[test]
+fn a_capture_from_windows_replays_on_linux() {
+    let folder = Folder::named("captured é").with_runtime();
+    let exe = folder.add(Build::windows_cuda("trace/crashing.cu").driver(Cuda::V12).build());
+    let trace = folder.path().join("trace");
+    let options = ["trace", "--capture", "mark", "-o", &path(&trace), "--", &path(exe)];
+    Wine::shared().with_sdk(&Sdk::new(7), dist().join("zluda.exe")).args(options).run();
+    let replayed = zluda().args(["replay", "--sim", "--json"]).arg(&trace).run().clean();
+    let replayed: Value = serde_json::from_str(&replayed).unwrap();
+    assert_eq!(
+        [&replayed["calls"][0]["name"], &replayed["calls"][0]["verdict"]],
+        ["_Z4markPi", "same"]
+    );
+}

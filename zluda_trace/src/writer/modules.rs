@@ -7,7 +7,6 @@ use std::thread::{self, JoinHandle};
 use std::{fs, io};
 
 use ptx_jit::{Image, Module};
-use sha2::{Digest, Sha256};
 
 use crate::printable;
 
@@ -23,10 +22,9 @@ impl Modules {
         Self { folder: trace.join(crate::MODULES), saved: HashSet::new(), examiner: None }
     }
 
-    /// Gives the module's name, which is the start of its SHA-256.
+    /// Gives the module's name.
     pub fn save(&mut self, image: &[u8]) -> io::Result<String> {
-        let name: String =
-            Sha256::digest(image)[..8].iter().map(|it| format!("{it:02x}")).collect();
+        let name = crate::module_name(image);
         if self.saved.insert(name.clone()) {
             fs::create_dir_all(&self.folder)?;
             let path = self.folder.join(format!("{name}.image"));
