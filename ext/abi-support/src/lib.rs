@@ -91,6 +91,7 @@ mod tests {
         assert_eq!(Status::ALSO_FINE, Status::FINE);
         assert_eq!(Status::ALSO_FINE.name(), Some(c"FINE"));
         assert_eq!(format!("{:?}", Status::BROKEN), "BROKEN");
+        assert_eq!(Status::NAMED, [(0, "FINE"), (0, "ALSO_FINE"), (-3, "BROKEN")]);
     }
 
     #[test]
