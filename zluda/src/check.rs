@@ -17,7 +17,6 @@ mod search;
 mod text;
 mod windows;
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -64,10 +63,8 @@ pub fn main(Arguments { path, json, deep }: Arguments) -> Result<ExitCode> {
         eprintln!("zluda: error: {}", zluda_trace::printable(&unreadable.to_string()));
     }
     let output = if json { text::json(&report)? } else { text::for_people(&report) };
-    match io::stdout().write_all(output.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(report.verdict().exit_status().into()),
-    }
+    crate::print(&output)?;
+    Ok(report.verdict().exit_status().into())
 }
 
 fn examine(

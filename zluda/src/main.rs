@@ -14,6 +14,7 @@ mod supervise;
 mod support;
 mod trace;
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -97,6 +98,19 @@ fn main() -> ExitCode {
 
 fn report(error: &anyhow::Error) {
     eprintln!("zluda: error: {error:#}");
+}
+
+/// Writes a command's answer. A reader such as `head` may have had enough, which is no failure.
+fn print(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Prints lines that hold a stranger's strings, none of which can then act on the terminal.
+fn print_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Result<()> {
+    print(&lines.map(|line| zluda_trace::printable(line) + "\n").collect::<String>())
 }
 
 /// This command's file, links resolved.

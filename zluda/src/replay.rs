@@ -4,7 +4,7 @@ mod report;
 mod worker;
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
@@ -50,12 +50,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let shown = |error: anyhow::Error| anyhow!("{}", printable(&format!("{error:#}")));
     let report = replay(&arguments).map_err(shown)?;
     let lines = if arguments.json { report.to_json()? } else { report.to_lines() };
-    let mut stdout = io::stdout().lock();
-    // A reader such as `head` may have had enough.
-    match lines.iter().try_for_each(|line| writeln!(stdout, "{}", printable(line))) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(report.status().into()),
-    }
+    crate::print_lines(lines.iter().map(String::as_str))?;
+    Ok(report.status().into())
 }
 
 fn replay(arguments: &Arguments) -> Result<Report> {

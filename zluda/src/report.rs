@@ -1,7 +1,7 @@
 //! `zluda report`: what a traced program needs and does not get.
 
 use std::fs::File;
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::BufWriter;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -47,9 +47,6 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     }
     let text =
         if arguments.json { serde_json::to_string_pretty(&report)? } else { report.to_string() };
-    let mut out = io::stdout().lock();
-    match text.lines().try_for_each(|line| writeln!(out, "{}", printable(line))) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    crate::print_lines(text.lines())?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::Write;
+use std::rc::Rc;
 
 /// Control characters, line separators, and the marks that hide or reorder text.
 fn is_active(c: char) -> bool {
@@ -33,6 +34,13 @@ pub(crate) fn quote(out: &mut Vec<u8>, bytes: &[u8]) {
         }
     }
     out.push(b'"');
+}
+
+/// [`quote`] once, for a string that goes into many lines.
+pub(crate) fn quoted(bytes: &[u8]) -> Rc<[u8]> {
+    let mut out = Vec::new();
+    quote(&mut out, bytes);
+    out.into()
 }
 
 #[cfg(test)]

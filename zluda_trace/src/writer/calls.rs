@@ -11,6 +11,7 @@ use super::objects::Objects;
 use super::values::unsigned;
 use crate::api::{DRIVER, Library};
 use crate::channel::{Head, Kind, Record};
+use crate::escape::quoted;
 use crate::process::Program;
 
 /// A call that has run for this long is written down before it ends.
@@ -54,7 +55,9 @@ impl Calls {
         match head.kind {
             Kind::Enter => self.enter(head, record),
             Kind::Leave => {
-                if let Some(call) = self.stack(head.thread, head.depth + 1).pop() {
+                let stack = self.running.entry(head.thread).or_default();
+                unwind(stack, head.depth + 1, &mut self.lines);
+                if let Some(call) = stack.pop() {
                     self.lines.finished(&call, head.time, record);
                     self.spare = call.arguments;
                 }
@@ -103,24 +106,11 @@ impl Calls {
         self.running.get_mut(&thread)?.last_mut()
     }
 
-    /// A thread's running calls, at most `depth` of them. An exception may have ended the others.
-    fn stack(&mut self, thread: u32, depth: u16) -> &mut Vec<Call> {
-        let stack = self.running.entry(thread).or_default();
-        for mut abandoned in stack.drain(usize::from(depth).min(stack.len())..) {
-            self.lines.pending(&mut abandoned, "never returned");
-        }
-        stack
-    }
-
     fn enter(&mut self, head: Head, mut record: Record) {
         let Some(function) = self.functions.get(&record.word()).cloned() else { return };
         let address = record.word();
-        let caller = self.callers.entry(address).or_insert_with(|| {
-            let mut quoted = Vec::new();
-            crate::escape::quote(&mut quoted, self.objects.place(address).as_bytes());
-            quoted.into()
-        });
-        let caller = caller.clone();
+        let place = || quoted(self.objects.place(address).as_bytes());
+        let caller = self.callers.entry(address).or_insert_with(place).clone();
         let frame = |address| {
             (self.objects.place(address), self.objects.symbol(address).map(str::to_owned))
         };
@@ -138,8 +128,8 @@ impl Calls {
         self.count += 1;
         let id = self.count;
 
-        self.stack(head.thread, head.depth);
         let stack = self.running.entry(head.thread).or_default();
+        unwind(stack, head.depth, &mut self.lines);
         let parent = stack.last_mut().map(|parent| {
             self.lines.opened(parent);
             parent.id
@@ -176,5 +166,12 @@ impl Calls {
             self.lines.pending(call, "was in progress when the process ended");
         }
         self.lines.end(self.exited);
+    }
+}
+
+/// Leaves at most `depth` of a thread's running calls. An exception may have ended the others.
+fn unwind(stack: &mut Vec<Call>, depth: u16, lines: &mut Lines) {
+    for mut abandoned in stack.drain(usize::from(depth).min(stack.len())..) {
+        lines.pending(&mut abandoned, "never returned");
     }
 }

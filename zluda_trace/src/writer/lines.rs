@@ -12,7 +12,7 @@ use serde_json::json;
 use super::values::Out;
 use crate::api::{Library, Signature, Type};
 use crate::channel::{Head, Record};
-use crate::escape::quote;
+use crate::escape::quoted;
 use crate::process::{self, Program};
 use crate::{FORMAT, VERSION, printable};
 
@@ -45,11 +45,6 @@ pub struct Code {
 
 impl Code {
     pub fn new(module: Option<Rc<str>>, kernel: Option<&[u8]>) -> Self {
-        let quoted = |name| {
-            let mut out = Vec::new();
-            quote(&mut out, name);
-            out.into()
-        };
         Self { module, kernel: kernel.map(quoted) }
     }
 }
