@@ -18,5 +18,5 @@ pub use headers::declared;
 pub use overlay::overlay_with_ffmpeg;
 pub use places::{Cuda, dist, llvm_tool, mingw_tool, program_source, scratch, tool, workspace};
 pub use recording::assert_as_recorded;
-pub use run::{Ran, Run, launched, on_rocm_6, simulated, zluda};
+pub use run::{Ran, Run, launched, on_rocm_6, simulated, strictly_simulated, zluda};
 pub use stats::{Dispatch, Stats};

@@ -23,6 +23,7 @@ pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
         "ROCM_PATH",
         "ZLUDA_LOG",
         "ZLUDA_SIM_GPU",
+        "ZLUDA_SIM_STRICT",
         "CUDA_VISIBLE_DEVICES",
         "CUDA_MODULE_LOADING",
     ] {
@@ -40,6 +41,13 @@ pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
 /// simulator and its ROCm, in the part of the machine's own.
 pub fn simulated(program: impl AsRef<OsStr>) -> Command {
     simulated_with(program, dist().join("sim/rocm/lib"))
+}
+
+/// As [`simulated`], in the simulator's strict mode. Set `ZLUDA_SIM_STRICT` for another seed.
+pub fn strictly_simulated(program: impl AsRef<OsStr>) -> Command {
+    let mut command = simulated(program);
+    command.env("ZLUDA_SIM_STRICT", "1");
+    command
 }
 
 /// As [`simulated`], with ROCm 6's HIP as the machine's own.
