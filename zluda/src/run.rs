@@ -23,6 +23,8 @@ Examples:
 pub struct Arguments {
     #[command(flatten)]
     simulator: simulator::Choice,
+    #[command(flatten)]
+    strictness: simulator::Strictness,
     /// Append a line of JSON to FILE for each kernel that the simulator runs
     #[arg(long, value_name = "FILE", requires = "sim")]
     stats: Option<PathBuf>,
@@ -38,6 +40,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         Some(gpu) => simulator::prepare(&mut command, &folder, gpu)?,
         None => environment::prefer(&mut command, &folder, &[])?,
     }
+    arguments.strictness.pass_to(&mut command);
     if let Some(stats) = &arguments.stats {
         let opened = File::options().append(true).create(true).open(stats);
         opened.with_context(|| format!("cannot write the statistics to {}", stats.display()))?;

@@ -1,6 +1,7 @@
 //! `--sim`: the simulated Radeon, and the ROCm that runs on it.
 
 use std::env;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -37,6 +38,31 @@ pub struct Choice {
         value_parser = parse_gpu
     )]
     pub gpu: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Strictness {
+    /// Make missing waits and fences fail on the simulator, and run in a random order [default SEED: 1]
+    #[arg(
+        long = "strict",
+        value_name = "SEED",
+        num_args = 0..=1,
+        require_equals = true,
+        requires = "sim",
+        default_missing_value = "1",
+        value_parser = parse_seed
+    )]
+    seed: Option<NonZeroU64>,
+}
+
+impl Strictness {
+    pub fn pass_to(&self, command: &mut Command) {
+        command.envs(self.seed.map(|seed| ("ZLUDA_SIM_STRICT", seed.to_string())));
+    }
+}
+
+fn parse_seed(text: &str) -> Result<NonZeroU64, &'static str> {
+    text.parse().or(Err("a seed is a whole number from 1 to 2^64 - 1"))
 }
 
 fn parse_gpu(name: &str) -> Result<String, String> {

@@ -21,6 +21,8 @@ pub struct Arguments {
     output: PathBuf,
     #[command(flatten)]
     simulator: simulator::Choice,
+    #[command(flatten)]
+    strictness: simulator::Strictness,
     /// Whose libraries do the work: zluda or nvidia [default: nvidia where there is such a GPU and no Radeon]
     #[arg(long, value_name = "NAME", conflicts_with = "sim")]
     target: Option<Target>,
@@ -51,6 +53,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         (None, Target::Zluda) => environment::prefer(&mut command, &folder, &[])?,
         (None, Target::Nvidia) => {}
     }
+    arguments.strictness.pass_to(&mut command);
     if earlier.is_ok() {
         environment::trace(&mut command, &folder, target)?;
         command.env(FOLDER_VARIABLE, &output).env(Target::VARIABLE, target.name());

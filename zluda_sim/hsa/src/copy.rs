@@ -9,12 +9,14 @@ use crate::fault::Faults;
 use crate::host;
 use crate::memory::Memory;
 use crate::signal::Signal;
+use crate::strict::Delays;
 use crate::topology::Gpu;
 use crate::worker::{Stopped, Worker};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use zluda_sim_isa::hidden::host_pointer;
 
 /// How much is copied before others get a chance to allocate and free.
 const PIECE_BYTES: u64 = 1 << 20;
@@ -79,7 +81,7 @@ fn copy(memory: &Memory, to: u64, from: u64, bytes: u64) -> Result<(), Unreachab
         }
     }
     // SAFETY: both ranges are known memory, which stays mapped while `contents` is held.
-    unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes as usize) };
+    unsafe { std::ptr::copy(host_pointer(from), host_pointer(to), bytes as usize) };
     Ok(())
 }
 
@@ -97,7 +99,8 @@ impl Engine {
     }
 
     pub fn start(&'static self, memory: &'static Memory, faults: &'static Faults) -> Result<()> {
-        host::spawn("sim-copy", || _ = self.serve(memory, faults))
+        let delays = Delays::new(self.gpu.strict);
+        host::spawn("sim-copy", || _ = self.serve(memory, faults, delays))
     }
 
     pub fn submit(&self, transfer: Transfer) {
@@ -114,11 +117,20 @@ impl Engine {
         self.worker.stop();
     }
 
-    fn serve(&self, memory: &Memory, faults: &Faults) -> Result<Infallible, Stopped> {
+    fn serve(
+        &self,
+        memory: &Memory,
+        faults: &Faults,
+        mut delays: Delays,
+    ) -> Result<Infallible, Stopped> {
         loop {
+            let was_idle = self.is_idle();
             let transfer = self.worker.wait(&[], || self.pending.lock().pop_front())?;
             for &signal in &transfer.after {
                 self.worker.wait(&[signal], || (signal.load() == 0).then_some(()))?;
+            }
+            if was_idle {
+                delays.start_late();
             }
             let started = host::timestamp();
             if let Err(Unreachable { address, write }) = transfer.run(memory) {

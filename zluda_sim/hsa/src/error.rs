@@ -3,6 +3,7 @@
 use crate::board::UnknownGpu;
 use crate::loader::Refusal;
 use crate::stats::Unwritable;
+use crate::strict::BadSeed;
 use hsa_abi::hsa_status_t as Status;
 use std::ffi::CStr;
 use zluda_common::border::{Failure, NullPointer, Returns};
@@ -34,6 +35,8 @@ pub enum Error {
     UnknownGpu(#[from] UnknownGpu),
     #[error(transparent)]
     Stats(#[from] Unwritable),
+    #[error(transparent)]
+    BadSeed(#[from] BadSeed),
     #[error("the simulator refuses a code object, as {0}")]
     CodeObject(#[from] Refusal),
     #[error("HSA is not initialised")]
@@ -93,7 +96,7 @@ impl Error {
             Error::CodeObject(Refusal::Undefined(_)) => Status::HSA_STATUS_ERROR_VARIABLE_UNDEFINED,
             Error::CodeObject(_) => Status::HSA_STATUS_ERROR_INVALID_CODE_OBJECT,
             Error::NotInitialized | Error::Forked => Status::HSA_STATUS_ERROR_NOT_INITIALIZED,
-            Error::InvalidArgument | Error::UnknownAttribute(_) => {
+            Error::InvalidArgument | Error::UnknownAttribute(_) | Error::BadSeed(_) => {
                 Status::HSA_STATUS_ERROR_INVALID_ARGUMENT
             }
             Error::InvalidAgent => Status::HSA_STATUS_ERROR_INVALID_AGENT,
@@ -121,7 +124,7 @@ impl Failure<Status> for Error {
     fn report(self, function: &'static str) -> Status {
         match self {
             // HIP passes on no detail of these, and the user needs it.
-            Error::UnknownGpu(_) | Error::Stats(_) | Error::CodeObject(_) => {
+            Error::UnknownGpu(_) | Error::Stats(_) | Error::BadSeed(_) | Error::CodeObject(_) => {
                 tracing::error!("{self}");
             }
             _ => tracing::debug!("{function}: {self}"),

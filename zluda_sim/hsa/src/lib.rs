@@ -20,6 +20,7 @@ mod runtime;
 mod signal;
 mod slab;
 mod stats;
+mod strict;
 mod topology;
 mod worker;
 

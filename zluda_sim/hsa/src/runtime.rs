@@ -13,10 +13,10 @@ use crate::queue::{Header, Queues};
 use crate::signal::Signal;
 use crate::stats::StatsFile;
 use crate::topology::{Agent, Gpu, Pool};
-use crate::{board, host};
+use crate::{board, host, strict};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
-use zluda_sim_isa::Device;
+use zluda_sim_isa::{Device, Grain};
 
 pub struct Runtime {
     pub gpus: &'static [Gpu],
@@ -87,11 +87,16 @@ impl Runtime {
     fn start() -> Result<&'static Runtime> {
         let boards = board::chosen()?.into_iter().enumerate();
         let stats = StatsFile::chosen()?;
-        let gpus = boards.map(|(index, (board, gpu))| Gpu::new(index, board, Device::new(gpu)));
+        let seed = strict::chosen()?;
+        if seed.is_some() {
+            strict::hide_device_memory();
+        }
+        let gpus =
+            boards.map(|(index, (board, gpu))| Gpu::new(index, board, Device::new(gpu), seed));
         let gpus: &'static [Gpu] = gpus.collect::<Vec<_>>().leak();
         let structures = [Signal::addresses()?, Header::addresses()?].map(|slab| {
             // SAFETY: a slab is never unmapped.
-            let mut exposure = unsafe { Exposure::new(slab) };
+            let mut exposure = unsafe { Exposure::new(slab, Grain::Fine) };
             exposure.open_to(gpus);
             exposure
         });

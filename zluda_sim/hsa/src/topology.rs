@@ -4,7 +4,7 @@
 
 use crate::board::Board;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use zluda_sim_isa::Device;
+use zluda_sim_isa::{Device, Grain};
 
 /// One simulated card.
 #[derive(Debug)]
@@ -13,14 +13,17 @@ pub struct Gpu {
     pub index: usize,
     pub board: &'static Board,
     pub device: Device,
+    /// The seed, in strict mode.
+    pub strict: Option<u64>,
     /// Stand in for the registers by which the host flushes its writes to device memory.
     pub flush_registers: [AtomicU32; 2],
     used_bytes: AtomicUsize,
 }
 
 impl Gpu {
-    pub fn new(index: usize, board: &'static Board, device: Device) -> Self {
-        Gpu { index, board, device, flush_registers: <_>::default(), used_bytes: 0.into() }
+    pub fn new(index: usize, board: &'static Board, device: Device, strict: Option<u64>) -> Self {
+        let device = strict.into_iter().fold(device, Device::strict);
+        Gpu { index, board, device, strict, flush_registers: <_>::default(), used_bytes: 0.into() }
     }
 
     /// The device memory that is not allocated.
@@ -125,6 +128,10 @@ pub struct Pool {
 impl Pool {
     pub fn handle(self) -> u64 {
         self.owner.handle() + 1 + self.kind as u64
+    }
+
+    pub fn grain(self) -> Grain {
+        if self.kind == PoolKind::Coarse { Grain::Coarse } else { Grain::Fine }
     }
 
     /// Its capacity in bytes.

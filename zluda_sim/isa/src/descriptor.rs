@@ -14,7 +14,7 @@ pub struct Descriptor {
     pub vgprs: u32,
     pub mode: Mode,
     /// Whether a workgroup may spread over both compute units of a workgroup processor.
-    workgroup_processor_mode: bool,
+    pub workgroup_processor_mode: bool,
     rsrc2: u32,
     properties: u32,
 }

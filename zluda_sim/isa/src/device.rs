@@ -2,10 +2,12 @@
 //!
 //! Workgroups start in order. A thread runs one at a time to its end, unless it seems to be waiting:
 //! then the thread takes on more, up to as many as the GPU would hold, since it may wait for those.
+//! A strict dispatch has one thread, which runs a few workgroups at a time in a random order.
 
 use crate::host::{IeeeArithmetic, Tier};
 use crate::kernel::Program;
 use crate::lower::Start;
+use crate::strict::{Monitor, Random};
 use crate::workgroup::{POLLS_PER_TURN, Waiting, Workgroup};
 use crate::{Fault, FaultKind, Gpu, Kernel, Memory};
 use parking_lot::Mutex;
@@ -21,6 +23,8 @@ use std::time::Duration;
 const INSTRUCTIONS_PER_HELPER: u64 = 8192;
 /// After this many polls with no workgroup ending, a thread takes on another.
 const PATIENCE: u32 = 64 * POLLS_PER_TURN;
+/// How many workgroups a strict dispatch interleaves, if they do not wait for more.
+const STRICT_WIDTH: usize = 4;
 /// How long a thread rests when all its waves sleep.
 const NAP: Duration = Duration::from_micros(50);
 
@@ -66,12 +70,25 @@ pub struct Statistics {
     pub bytes_read: u64,
     /// Bytes stored to global memory and scratch, summed over lanes.
     pub bytes_written: u64,
+    /// In strict mode, the loads that got an older value than memory had.
+    pub stale_loads: u64,
+    /// The distance of the first of them from the kernel's first instruction.
+    pub first_stale_load: Option<i64>,
+}
+
+impl Statistics {
+    pub(crate) fn note_stale_load(&mut self, offset: i64) {
+        self.stale_loads += 1;
+        self.first_stale_load.get_or_insert(offset);
+    }
 }
 
 /// A simulated GPU.
 pub struct Device {
     gpu: &'static Gpu,
     tier: Tier,
+    /// The seed, in strict mode.
+    strict: Option<u64>,
     memory: Memory,
     halted: AtomicBool,
     cores: usize,
@@ -92,12 +109,19 @@ impl Device {
         Device {
             gpu,
             tier,
+            strict: None,
             memory: Memory::default(),
             halted: AtomicBool::new(false),
             cores,
             threads: AtomicUsize::new(0),
             spare: Mutex::default(),
         }
+    }
+
+    /// The same in strict mode, with its random choices made from `seed`. A [`Kernel`] keeps the
+    /// mode of the first device that runs it, so it must not go to devices that differ in theirs.
+    pub fn strict(self, seed: u64) -> Self {
+        Device { strict: Some(seed), cores: 1, ..self }
     }
 
     /// Which GPU this is.
@@ -130,7 +154,7 @@ impl Device {
         dispatch: &'a Dispatch,
     ) -> Result<Job<'a>, FaultKind> {
         let mut memory = self.memory.view();
-        let program = kernel.program(self.gpu, self.tier, &mut memory)?;
+        let program = kernel.program(self.gpu, self.tier, self.strict, &mut memory)?;
         let descriptor = &program.target.descriptor;
         let occupancy = descriptor.occupancy(self.gpu, dispatch)?;
         let workgroups = dispatch.workgroups().map(u128::from).iter().product::<u128>();
@@ -194,6 +218,8 @@ impl Job<'_> {
         total.waves += statistics.waves;
         total.bytes_read += statistics.bytes_read;
         total.bytes_written += statistics.bytes_written;
+        total.stale_loads += statistics.stale_loads;
+        total.first_stale_load = total.first_stale_load.or(statistics.first_stale_load);
     }
 
     fn run_workgroups<'scope>(
@@ -204,13 +230,17 @@ impl Job<'_> {
     ) -> Result<(), Fault> {
         let patience = if self.dispatch.cooperative { 1 } else { PATIENCE };
         let mut running: Vec<Workgroup> = Vec::new();
+        let mut monitor =
+            self.device.strict.map(|seed| Monitor::new(Random::new(seed, self.dispatch.id)));
+        let width = if monitor.is_some() { STRICT_WIDTH.min(self.occupancy as usize) } else { 1 };
         let mut polls = 0;
         let mut next_helper = INSTRUCTIONS_PER_HELPER;
         while self.fault.get().is_none() {
             if self.device.halted.load(Relaxed) {
                 return Err(FaultKind::Halted.into());
             }
-            if running.is_empty() || polls >= patience {
+            let narrow = running.len() < width && self.has_unstarted();
+            if running.is_empty() || narrow || polls >= patience {
                 polls = 0;
                 let room = running.is_empty() || self.resident() < self.occupancy;
                 match room.then(|| self.claim()).flatten() {
@@ -218,16 +248,23 @@ impl Job<'_> {
                         let mut workgroup = idle.pop().unwrap_or_default();
                         workgroup.start(self.program, self.dispatch, number, self.entry);
                         running.push(workgroup);
+                        if running.len() < width {
+                            continue;
+                        }
                     }
                     None if running.is_empty() => break,
                     None => thread::yield_now(),
                 }
             }
 
+            if let Some(monitor) = &mut monitor {
+                monitor.random.shuffle(&mut running);
+            }
             let mut waiting = Waiting::default();
             for index in (0..running.len()).rev() {
                 let memory = &mut self.device.memory.view();
-                if running[index].advance(self.program, memory, statistics, &mut waiting)? {
+                let (workgroup, monitor) = (&mut running[index], monitor.as_mut());
+                if workgroup.advance(self.program, memory, statistics, &mut waiting, monitor)? {
                     self.ended.fetch_add(1, Relaxed);
                     idle.push(running.swap_remove(index));
                     (polls, waiting.polls) = (0, 0);

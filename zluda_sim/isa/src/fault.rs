@@ -1,5 +1,6 @@
 //! Why a dispatch stopped. Whatever would fail or be undefined on hardware is one of these.
 
+use crate::Violation;
 use std::fmt;
 
 /// A failed dispatch.
@@ -24,6 +25,16 @@ pub struct Location {
     pub workgroup: [u32; 3],
     /// The wave's place in its workgroup.
     pub wave: u32,
+}
+
+/// Shows an instruction's distance from its kernel's first.
+#[derive(Debug, Clone, Copy)]
+pub struct Offset(pub i64);
+
+impl fmt::Display for Offset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "entry{}{:#x}", if self.0 < 0 { '-' } else { '+' }, self.0.unsigned_abs())
+    }
 }
 
 /// The kinds of [`Fault`].
@@ -104,6 +115,9 @@ pub enum FaultKind {
     /// The dispatch or the kernel descriptor makes no sense.
     #[error("invalid dispatch: {0}")]
     InvalidDispatch(&'static str),
+    /// What only a [strict](crate::Device::strict) device finds.
+    #[error(transparent)]
+    Strict(#[from] Violation),
     /// [`Device::halt`](crate::Device::halt) was called.
     #[error("the device was halted")]
     Halted,
@@ -115,9 +129,8 @@ impl fmt::Display for Fault {
         match &self.location {
             Some(Location { pc, offset, instruction, workgroup, wave }) => write!(
                 f,
-                ", in `{instruction}` at pc {pc:#x} (entry{}{:#x}), wave {wave} of workgroup {workgroup:?}",
-                if *offset < 0 { '-' } else { '+' },
-                offset.unsigned_abs(),
+                ", in `{instruction}` at pc {pc:#x} ({}), wave {wave} of workgroup {workgroup:?}",
+                Offset(*offset),
             ),
             None => Ok(()),
         }
@@ -125,6 +138,12 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
+
+impl From<Violation> for Box<FaultKind> {
+    fn from(violation: Violation) -> Self {
+        Box::new(violation.into())
+    }
+}
 
 impl From<FaultKind> for Fault {
     fn from(kind: FaultKind) -> Self {

@@ -32,6 +32,7 @@ impl Kernel {
         &self,
         gpu: &Gpu,
         tier: Tier,
+        strict: Option<u64>,
         memory: &mut View,
     ) -> Result<&Program, FaultKind> {
         let mut words = [0; 16];
@@ -40,6 +41,7 @@ impl Kernel {
             target: Target {
                 generation: gpu.generation,
                 tier,
+                strict,
                 descriptor: Descriptor::parse(self.descriptor, &words),
                 code: self.code.clone(),
             },

@@ -5,6 +5,7 @@
 //! no wave can touch the range.
 
 use crate::FaultKind;
+use crate::hidden::host_pointer;
 use crate::wave::POISON;
 use parking_lot::{RwLock, RwLockReadGuard};
 use std::collections::{BTreeMap, HashMap};
@@ -27,6 +28,23 @@ pub enum Access {
     ReadWrite,
 }
 
+/// When others may share an allocation with kernels.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Grain {
+    /// Between dispatches.
+    Coarse,
+    /// At any time. Floating-point atomics do not work on it.
+    Fine,
+}
+
+/// The kinds of memory that vector instructions reach.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Region {
+    Global,
+    Lds,
+    Scratch,
+}
+
 /// A device's address space. It can change while kernels run.
 #[derive(Debug, Default)]
 pub struct Memory {
@@ -36,15 +54,17 @@ pub struct Memory {
 #[derive(Debug, Default)]
 struct Map {
     /// How each range was mapped, in order.
-    allocations: HashMap<Range<u64>, Vec<Access>>,
-    /// For reads and for writes: how many allocations cover the bytes from each key to the next.
-    coverage: [BTreeMap<u64, u32>; 2],
+    allocations: HashMap<Range<u64>, Vec<(Access, Grain)>>,
+    /// How many allocations cover the bytes from each key to the next: all, the writable ones, and
+    /// the fine-grained ones.
+    coverage: [BTreeMap<u64, u32>; 3],
 }
 
 impl Map {
-    fn cover(&mut self, range: &Range<u64>, access: Access, change: i32) {
-        let kinds = if access == Access::ReadWrite { 2 } else { 1 };
-        for coverage in self.coverage[..kinds].iter_mut().filter(|_| !range.is_empty()) {
+    fn cover(&mut self, range: &Range<u64>, (access, grain): (Access, Grain), change: i32) {
+        let kinds = [true, access == Access::ReadWrite, grain == Grain::Fine];
+        let kinds = self.coverage.iter_mut().zip(kinds);
+        for (coverage, _) in kinds.filter(|&(_, applies)| applies && !range.is_empty()) {
             let before = |coverage: &BTreeMap<u64, u32>, edge: u64| {
                 coverage.range(..edge).next_back().map_or(0, |(_, &count)| count)
             };
@@ -80,22 +100,22 @@ impl Memory {
     /// [`unmap`](Self::unmap).
     ///
     /// # Safety
-    /// `range` must be host memory that allows `access` until it is unmapped, and nothing may rely
+    /// `range` must name host memory that allows `access` until it is unmapped, and nothing may rely
     /// on a writable range staying unchanged while a kernel runs.
-    pub unsafe fn map(&self, range: Range<u64>, access: Access) {
+    pub unsafe fn map(&self, range: Range<u64>, access: Access, grain: Grain) {
         let mut map = self.map.write();
-        map.cover(&range, access, 1);
-        map.allocations.entry(range).or_default().push(access);
+        map.cover(&range, (access, grain), 1);
+        map.allocations.entry(range).or_default().push((access, grain));
     }
 
     /// Undoes one [`map`](Self::map) of exactly `range`, and says whether there was one.
     pub fn unmap(&self, range: Range<u64>) -> bool {
         let mut map = self.map.write();
-        let Some(access) = map.allocations.get_mut(&range).and_then(Vec::pop) else { return false };
+        let Some(kind) = map.allocations.get_mut(&range).and_then(Vec::pop) else { return false };
         if map.allocations[&range].is_empty() {
             map.allocations.remove(&range);
         }
-        map.cover(&range, access, -1);
+        map.cover(&range, kind, -1);
         true
     }
 
@@ -127,6 +147,10 @@ impl View<'_> {
         Some(range)
     }
 
+    pub fn is_fine_grained(&self, address: u64) -> bool {
+        self.map.coverage[2].range(..=address).next_back().is_some_and(|(_, &count)| count > 0)
+    }
+
     /// The host pointer for an access, if all its bytes are accessible.
     pub fn pointer(&mut self, address: u64, bytes: u32, write: bool) -> Result<*mut u8, FaultKind> {
         match self.around(address, write) {
@@ -153,12 +177,6 @@ impl View<'_> {
         unsafe { host_pointer(address).copy_to(words.as_mut_ptr().cast(), present) };
         Ok(())
     }
-}
-
-/// The host's pointer to a device address.
-#[inline(always)]
-pub(crate) fn host_pointer(address: u64) -> *mut u8 {
-    std::ptr::with_exposed_provenance_mut(address as usize)
 }
 
 /// A workgroup's LDS (one share) or a wave's scratch (a share per lane).

@@ -3,6 +3,7 @@
 use crate::host::Entry;
 use crate::memory::{Segment, View};
 use crate::ops::atomic::Atomic;
+use crate::strict::Watch;
 use crate::wave::Wave;
 use crate::{FaultKind, Statistics};
 
@@ -14,6 +15,16 @@ pub struct Context<'a, 'memory> {
     pub memory: &'a mut View<'memory>,
     pub lds: &'a mut Segment,
     pub statistics: &'a mut Statistics,
+    /// Only in strict mode.
+    pub watch: Option<Watch<'a>>,
+}
+
+impl<'a> Context<'a, '_> {
+    /// For the code that only a strict device runs.
+    #[inline(always)]
+    pub fn watch(&mut self) -> &mut Watch<'a> {
+        self.watch.as_mut().expect("a kernel lowered for strict mode runs in it")
+    }
 }
 
 /// A routine with its operands.

@@ -2,16 +2,20 @@
 //!
 //! A turn ends at a barrier, after a bounded number of instructions, or when the wave seems to be
 //! polling memory. So a wave that waits for another can never keep it from running.
+//! In strict mode the turns have a random order and length.
 
-use crate::kernel::Program;
+use crate::kernel::{Linked, Program};
 use crate::lower::{Exit, Start};
 use crate::memory::{Segment, View};
 use crate::step::Context;
+use crate::strict::{GroupWatch, Monitor, Watch, WaveWatch};
 use crate::wave::{LANES, POISON, Wave, each_lane, row, sgpr};
 use crate::{Dispatch, Fault, FaultKind, Location, Statistics};
 
 /// The most instructions in a turn, give or take a block.
 const TURN: u64 = 8192;
+/// A strict turn has 2 instructions, doubled fewer than this many times.
+const TURN_DOUBLINGS: u64 = 12;
 /// A turn also ends after this many accesses that could be polling.
 pub const POLLS_PER_TURN: u32 = 32;
 
@@ -27,6 +31,8 @@ struct Slot {
     state: State,
     /// The block that it runs next.
     block: usize,
+    /// Where in the block, which is 0 except in strict mode.
+    instruction: usize,
 }
 
 /// A workgroup in flight. Its storage is reused for later ones.
@@ -37,6 +43,9 @@ pub struct Workgroup {
     /// How many of the slots are in use.
     waves: usize,
     lds: Segment,
+    watch: GroupWatch,
+    /// In strict mode, one for each slot.
+    wave_watches: Vec<WaveWatch>,
 }
 
 /// Signs that waves are waiting for someone else.
@@ -62,13 +71,25 @@ impl Workgroup {
         let work_items: u32 = size.iter().product();
         self.waves = work_items.div_ceil(descriptor.wave_size) as usize;
         while self.slots.len() < self.waves {
-            self.slots.push(Slot { wave: Wave::new(), state: State::Ended, block: 0 });
+            self.slots.push(Slot {
+                wave: Wave::new(),
+                state: State::Ended,
+                block: 0,
+                instruction: 0,
+            });
         }
         self.lds.reset(dispatch.group_segment_size, 1);
+        if program.target.strict.is_some() {
+            self.watch.start(!descriptor.workgroup_processor_mode);
+            self.wave_watches.resize_with(self.slots.len(), WaveWatch::default);
+            for (index, watch) in (0..).zip(&mut self.wave_watches[..self.waves]) {
+                watch.start(number, index);
+            }
+        }
 
         let mut ids = WorkItemIds { size, next: [0; 3], left: work_items };
         for (index, slot) in (0..).zip(&mut self.slots[..self.waves]) {
-            (slot.state, slot.block) = (State::Ready, entry);
+            (slot.state, slot.block, slot.instruction) = (State::Ready, entry, 0);
             let wave = &mut *slot.wave;
             wave.mode = descriptor.mode;
             wave.cycles = 0;
@@ -94,20 +115,40 @@ impl Workgroup {
         memory: &mut View,
         statistics: &mut Statistics,
         waiting: &mut Waiting,
+        monitor: Option<&mut Monitor>,
     ) -> Result<bool, Fault> {
         let slots = &mut self.slots[..self.waves];
-        let mut context = Context { memory, lds: &mut self.lds, statistics };
-        for (index, slot) in (0..).zip(&mut *slots).filter(|(_, slot)| slot.state == State::Ready) {
-            slot.take_turn(program, &mut context, waiting).map_err(|(kind, step)| {
-                let (pc, instruction) = program.block(slot.block).block.instruction_of(step);
-                let offset = pc.wrapping_sub(program.target.descriptor.entry) as i64;
-                let location =
-                    Location { pc, offset, instruction, workgroup: self.ids, wave: index };
-                Fault { kind, location: Some(location) }
-            })?;
+        let locate = |slot: &Slot, wave: usize, (kind, instruction): Failure| {
+            let (pc, instruction) = program.block(slot.block).block.describe(instruction);
+            let offset = pc.wrapping_sub(program.target.descriptor.entry) as i64;
+            let (workgroup, wave) = (self.ids, wave as u32);
+            Fault { kind, location: Some(Location { pc, offset, instruction, workgroup, wave }) }
+        };
+        let is_ready = |slot: &Slot| slot.state == State::Ready;
+        if let Some(monitor) = monitor {
+            let mut order = Vec::from_iter((0..slots.len()).filter(|&it| is_ready(&slots[it])));
+            monitor.random.shuffle(&mut order);
+            for index in order {
+                let (slot, length) = (&mut slots[index], 2 << monitor.random.below(TURN_DOUBLINGS));
+                let (group, wave) = (&mut self.watch, &mut self.wave_watches[index]);
+                let watch = Some(Watch { monitor, group, wave });
+                let mut context = Context { memory, lds: &mut self.lds, statistics, watch };
+                slot.take_strict_turn(program, &mut context, waiting, length)
+                    .map_err(|failure| locate(slot, index, failure))?;
+            }
+            // The last waves to end leave their stores in flight, for other workgroups to miss.
+            if !slots.iter().any(is_ready) && slots.iter().any(|it| it.state == State::AtBarrier) {
+                self.watch.pass_barrier(monitor, self.wave_watches[..self.waves].iter_mut());
+            }
+        } else {
+            let mut context = Context { memory, lds: &mut self.lds, statistics, watch: None };
+            for (index, slot) in slots.iter_mut().enumerate().filter(|(_, slot)| is_ready(slot)) {
+                slot.take_turn(program, &mut context, waiting)
+                    .map_err(|failure| locate(slot, index, failure))?;
+            }
         }
         // A barrier does not wait for waves that have ended.
-        if slots.iter().all(|slot| slot.state != State::Ready) {
+        if !slots.iter().any(is_ready) {
             for slot in slots.iter_mut().filter(|slot| slot.state == State::AtBarrier) {
                 slot.state = State::Ready;
             }
@@ -116,56 +157,106 @@ impl Workgroup {
     }
 }
 
+/// A fault, and which instruction of the current block had it.
+type Failure = (FaultKind, usize);
+
 impl Slot {
-    /// On a fault, says which step of the current block had it. The exit counts as one more step.
     fn take_turn(
         &mut self,
         program: &Program,
         context: &mut Context,
         waiting: &mut Waiting,
-    ) -> Result<(), (FaultKind, usize)> {
-        let wave = &mut *self.wave;
-        let (last_cycle, last_poll) = (wave.cycles + TURN, waiting.polls + POLLS_PER_TURN);
+    ) -> Result<(), Failure> {
+        let (last_cycle, last_poll) = (self.wave.cycles + TURN, waiting.polls + POLLS_PER_TURN);
         loop {
             let linked = program.block(self.block);
-            let block = &linked.block;
+            let (block, wave) = (&linked.block, &mut *self.wave);
             for (index, step) in block.steps.iter().enumerate() {
-                step.run(wave, context).map_err(|kind| (*kind, index))?;
+                step.run(wave, context).map_err(|kind| (*kind, block.instruction_of(index)))?;
             }
-            context.statistics.instructions += block.cost;
-            wave.cycles += block.cost;
-            waiting.polls += block.polls;
-
-            let mut taken = None;
-            match &block.exit {
-                Exit::Next => {}
-                Exit::Branch { condition, target } => {
-                    taken = condition.holds(wave).then_some(*target);
-                }
-                Exit::Indirect { target } => taken = Some(wave.sgpr_pair(*target)),
-                Exit::Barrier => self.state = State::AtBarrier,
-                Exit::Sleep { cycles } => {
-                    wave.cycles += u64::from(*cycles);
-                    waiting.polls += POLLS_PER_TURN;
-                }
-                Exit::End => {
-                    self.state = State::Ended;
-                    context.statistics.waves += 1;
-                    waiting.awake = true;
-                    return Ok(());
-                }
-                Exit::Fault(kind) => return Err((kind.clone(), block.steps.len())),
-            }
-            let start = Start { pc: taken.unwrap_or(block.end), mode: wave.mode };
-            self.block = program
-                .follow(&linked.exits[usize::from(taken.is_some())], start, context.memory)
-                .map_err(|kind| (kind, block.steps.len()))?;
-            if self.state != State::Ready || wave.cycles >= last_cycle || waiting.polls >= last_poll
-            {
+            self.leave(linked, program, context, waiting)?;
+            let spent = self.wave.cycles >= last_cycle || waiting.polls >= last_poll;
+            if self.state != State::Ready || spent {
                 waiting.awake |= !matches!(block.exit, Exit::Sleep { .. });
                 return Ok(());
             }
         }
+    }
+
+    /// A turn of at most `length` checked instructions, which may end within a block.
+    fn take_strict_turn(
+        &mut self,
+        program: &Program,
+        context: &mut Context,
+        waiting: &mut Waiting,
+        mut length: u32,
+    ) -> Result<(), Failure> {
+        let last_poll = waiting.polls + POLLS_PER_TURN;
+        let wave64 = program.target.descriptor.banks() == 2;
+        loop {
+            let linked = program.block(self.block);
+            let (block, wave) = (&linked.block, &mut *self.wave);
+            while let Some((facts, steps)) = block.instruction(self.instruction) {
+                let index = self.instruction;
+                if length == 0 {
+                    waiting.awake = true;
+                    return Ok(());
+                }
+                context.watch().issue(facts, wave).map_err(|it| (it.into(), index))?;
+                for step in &block.steps[steps] {
+                    step.run(wave, context).map_err(|kind| (*kind, index))?;
+                }
+                context.watch().complete(facts, wave, wave64);
+                (self.instruction, length) = (index + 1, length - 1);
+            }
+            self.instruction = 0;
+            self.leave(linked, program, context, waiting)?;
+            if self.state == State::Ended {
+                context.watch().wave.end();
+            }
+            if self.state != State::Ready || waiting.polls >= last_poll {
+                waiting.awake |= !matches!(block.exit, Exit::Sleep { .. });
+                return Ok(());
+            }
+        }
+    }
+
+    /// Counts the current block, whose steps have run, and takes its exit.
+    #[inline(always)]
+    fn leave(
+        &mut self,
+        Linked { block, exits }: &Linked,
+        program: &Program,
+        context: &mut Context,
+        waiting: &mut Waiting,
+    ) -> Result<(), Failure> {
+        let wave = &mut *self.wave;
+        let at_exit = |kind| (kind, block.instruction_of(block.steps.len()));
+        context.statistics.instructions += block.cost;
+        wave.cycles += block.cost;
+        waiting.polls += block.polls;
+
+        let mut taken = None;
+        match &block.exit {
+            Exit::Next => {}
+            Exit::Branch { condition, target } => taken = condition.holds(wave).then_some(*target),
+            Exit::Indirect { target } => taken = Some(wave.sgpr_pair(*target)),
+            Exit::Barrier => self.state = State::AtBarrier,
+            Exit::Sleep { cycles } => {
+                wave.cycles += u64::from(*cycles);
+                waiting.polls += POLLS_PER_TURN;
+            }
+            Exit::End => {
+                self.state = State::Ended;
+                context.statistics.waves += 1;
+                return Ok(());
+            }
+            Exit::Fault(kind) => return Err(at_exit(kind.clone())),
+        }
+        let start = Start { pc: taken.unwrap_or(block.end), mode: wave.mode };
+        let link = &exits[usize::from(taken.is_some())];
+        self.block = program.follow(link, start, context.memory).map_err(at_exit)?;
+        Ok(())
     }
 }
 

@@ -7,6 +7,7 @@ use crate::runtime::Runtime;
 use crate::signal::Signal;
 use hsa_abi::*;
 use zluda_common::border::Out;
+use zluda_sim_isa::hidden::host_pointer;
 
 /// The engines of the GPU that copies between two agents. The first GPU serves the host.
 fn engines_between(to: hsa_agent_t, from: hsa_agent_t) -> Result<&'static [Engine]> {
@@ -45,7 +46,7 @@ pub unsafe fn hsa_memory_copy(to: *mut c_void, from: *const c_void, bytes: usize
         return Err(Error::InvalidArgument);
     }
     // SAFETY: the program passes two buffers of that size, and device memory is host memory.
-    unsafe { to.copy_from(from, bytes) };
+    unsafe { host_pointer(to as u64).copy_from(host_pointer(from as u64), bytes) };
     Ok(())
 }
 

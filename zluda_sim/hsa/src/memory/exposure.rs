@@ -2,13 +2,14 @@
 
 use crate::topology::Gpu;
 use std::ops::Range;
-use zluda_sim_isa::Access;
+use zluda_sim_isa::{Access, Grain};
 
 /// The access that GPUs have to one range. Dropping it takes all access away, so a structure
 /// declares it before the pages that it exposes.
 #[derive(Debug)]
 pub struct Exposure {
     range: Range<u64>,
+    grain: Grain,
     granted: Vec<(&'static Gpu, Access)>,
 }
 
@@ -17,8 +18,8 @@ impl Exposure {
     ///
     /// # Safety
     /// `range` must stay readable and writable until the result is dropped.
-    pub unsafe fn new(range: Range<u64>) -> Self {
-        Exposure { range, granted: Vec::new() }
+    pub unsafe fn new(range: Range<u64>, grain: Grain) -> Self {
+        Exposure { range, grain, granted: Vec::new() }
     }
 
     pub fn range(&self) -> Range<u64> {
@@ -43,7 +44,7 @@ impl Exposure {
         }
         if let Some(access) = access {
             // SAFETY: the range outlives `self`, by the contract of `new`, and `drop` unmaps it.
-            unsafe { gpu.device.memory().map(self.range(), access) };
+            unsafe { gpu.device.memory().map(self.range(), access, self.grain) };
             self.granted.push((gpu, access));
         }
     }

@@ -1,7 +1,8 @@
 //! The memory that HSA hands out or pins, and who may touch it.
 //!
-//! A device address is the host address of the same byte. A GPU reaches whole pages, and only those
-//! that it owns or was given access to. Memory listed here stays mapped while the list is locked.
+//! A device address is the host address of the same byte, except that strict mode makes those of a
+//! GPU's pools [`hidden`]. A GPU reaches whole pages, and only those that it owns or
+//! was given access to. Memory listed here stays mapped while the list is locked.
 
 mod exposure;
 mod pages;
@@ -16,7 +17,7 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use virtual_memory::VirtualMemory;
-use zluda_sim_isa::Access;
+use zluda_sim_isa::{Access, hidden};
 
 /// Pages that count against a pool.
 #[derive(Debug)]
@@ -92,20 +93,21 @@ pub struct Contents {
 impl Memory {
     /// Poisoned memory from `pool`, which only the pool's owner may touch so far.
     pub fn allocate(&self, pool: Pool, bytes: usize) -> Result<u64> {
-        Ok(self.insert(Backing::new(pool, bytes, Pages::poisoned)?, bytes))
+        let hide = pool.owner.gpu().is_some_and(|gpu| gpu.strict.is_some());
+        Ok(self.insert(Backing::new(pool, bytes, Pages::poisoned)?, bytes, hide))
     }
 
     /// Zeroed memory on `gpu`, for the runtime's own use.
     pub fn allocate_zeroed(&'static self, gpu: &'static Gpu, bytes: usize) -> Result<Block> {
         let pool = Pool { owner: Agent::Gpu(gpu), kind: PoolKind::Coarse };
-        let address = self.insert(Backing::new(pool, bytes, Pages::zeroed)?, bytes);
+        let address = self.insert(Backing::new(pool, bytes, Pages::zeroed)?, bytes, false);
         Ok(Block { memory: self, address })
     }
 
-    fn insert(&self, backing: Backing, bytes: usize) -> u64 {
-        let range = backing.pages.range();
+    fn insert(&self, backing: Backing, bytes: usize, hide: bool) -> u64 {
+        let range = if hide { hidden::hide(backing.pages.range()) } else { backing.pages.range() };
         // SAFETY: the allocation drops its exposure before its pages.
-        let mut exposure = unsafe { Exposure::new(range.clone()) };
+        let mut exposure = unsafe { Exposure::new(range.clone(), backing.pool.grain()) };
         exposure.open_to(backing.pool.owner.gpu());
         self.0.write().allocations.insert(range.start, Allocation { exposure, backing, bytes });
         range.start
@@ -149,7 +151,7 @@ impl Memory {
             return Err(Error::InvalidArgument);
         }
         // SAFETY: the caller's promise.
-        let mut exposure = unsafe { Exposure::new(pages) };
+        let mut exposure = unsafe { Exposure::new(pages, pool.grain()) };
         exposure.open_to(gpus.iter().copied());
         self.0.write().pins.push(Pin { exposure, requested, pool });
         Ok(())

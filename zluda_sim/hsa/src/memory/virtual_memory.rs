@@ -147,7 +147,7 @@ impl Memory {
         reservation.alias(range.clone(), &physical.pages)?;
         // SAFETY: `unmap` drops the exposure before it clears the pages, and a reservation cannot
         // be freed while something is mapped in it.
-        let exposure = unsafe { Exposure::new(range) };
+        let exposure = unsafe { Exposure::new(range, physical.pool.grain()) };
         let mapping = Mapping { exposure, host_access: None, physical: physical.clone() };
         space.mappings.insert(address, mapping);
         Ok(())

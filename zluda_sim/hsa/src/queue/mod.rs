@@ -13,6 +13,7 @@ use crate::fault::{Failure, QueueCallback};
 use crate::host;
 use crate::runtime::Runtime;
 use crate::signal::Signal;
+use crate::strict::Delays;
 use crate::topology::Gpu;
 use crate::worker::{Stopped, Worker};
 use packet::{Command, Packet};
@@ -23,7 +24,7 @@ use std::convert::Infallible;
 use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use zluda_sim_isa::{Dispatch, FaultKind};
+use zluda_sim_isa::{Dispatch, FaultKind, Offset};
 
 /// How many queues can exist at once.
 pub const MAX_QUEUES: u32 = 1024;
@@ -60,12 +61,16 @@ impl From<Malformed> for End {
 }
 
 impl Queue {
-    fn serve(&self) -> Result<Infallible, End> {
+    fn serve(&self, mut delays: Delays) -> Result<Infallible, End> {
         let mut index = 0;
         loop {
             let next = || self.ring.peek(index);
+            let was_idle = next().is_none();
             let packet =
                 Packet::parse(self.worker.wait_for_announcement(self.ring.doorbell(), next)?)?;
+            if was_idle {
+                delays.start_late();
+            }
             let started = self.execute(packet.command, index)?;
             self.ring.retire(index);
             if let Some(signal) = packet.completion {
@@ -112,6 +117,13 @@ impl Queue {
         let name = || kernel.name.clone();
         match catch_unwind(AssertUnwindSafe(run)) {
             Ok(Ok(statistics)) => {
+                if let Some(offset) = statistics.first_stale_load.map(Offset) {
+                    let (name, count) = (&kernel.name, statistics.stale_loads);
+                    tracing::info!(
+                        "kernel {name}: {count} loads got an older value than memory had, as \
+                         nothing ordered them after the store; the first is at {offset}"
+                    );
+                }
                 if let Some(stats) = &self.runtime.stats {
                     stats.record(&kernel, &dispatch, &statistics);
                 }
@@ -144,9 +156,9 @@ impl Queues {
         let ring = Ring::new(gpu, packets.max(*RING_SIZES.start()), kind)?;
         let (handle, cooperative) = (ring.handle(), kind == TYPE_COOPERATIVE);
         let queue = Arc::new(Queue { runtime, gpu, ring, cooperative, worker: Worker::default() });
-        let served = queue.clone();
+        let (served, delays) = (queue.clone(), Delays::new(gpu.strict));
         host::spawn("sim-queue", move || {
-            if let Err(End::Failed(failure)) = served.serve() {
+            if let Err(End::Failed(failure)) = served.serve(delays) {
                 runtime.faults.queue_failed(gpu, handle, &failure, callback);
             }
         })?;

@@ -9,6 +9,7 @@ use crate::topology::Gpu;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
+use zluda_sim_isa::Grain;
 
 /// AMD's `amd_queue_t`, which begins with `hsa_queue_t`.
 #[repr(C, align(64))]
@@ -77,7 +78,7 @@ impl Ring {
 
         let pages = Pages::zeroed(packets as usize * PACKET_BYTES)?;
         // SAFETY: a ring drops its exposure before its pages, and so does an early return.
-        let mut exposure = unsafe { Exposure::new(pages.range()) };
+        let mut exposure = unsafe { Exposure::new(pages.range(), Grain::Fine) };
         exposure.open_to([gpu]);
         let header = HEADERS.take()?;
         let doorbell =

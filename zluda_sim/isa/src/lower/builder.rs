@@ -9,6 +9,7 @@ use crate::host::Routine;
 use crate::mode::Mode;
 use crate::ops::{self, Operation, Type, modifier};
 use crate::step::{Operands, Step};
+use crate::strict::{Part, Registers, Use};
 use crate::wave::{LANES, row, sgpr};
 
 pub struct Builder<'a> {
@@ -19,6 +20,8 @@ pub struct Builder<'a> {
     /// The address after the instruction being lowered.
     pub next_pc: u64,
     pub polls: u32,
+    /// The registers that the instruction has named so far.
+    pub named: Registers,
     free_row: u16,
     free_sgpr: u8,
 }
@@ -70,6 +73,7 @@ impl<'a> Builder<'a> {
             mode,
             next_pc: pc,
             polls: 0,
+            named: Registers::default(),
             free_row: 0,
             free_sgpr: 0,
         }
@@ -78,6 +82,12 @@ impl<'a> Builder<'a> {
     pub fn begin_instruction(&mut self, words: u32) {
         self.next_pc += 4 * u64::from(words);
         (self.free_row, self.free_sgpr) = (row::TEMPORARIES.start, sgpr::TEMPORARIES);
+        self.named.vector.clear();
+    }
+
+    /// The seed, in strict mode.
+    pub fn strict(&self) -> Option<u64> {
+        self.target.strict
     }
 
     pub fn banks(&self) -> u8 {
@@ -146,21 +156,37 @@ impl<'a> Builder<'a> {
         self.derive(modifier::SIGN, source, [0, 0])
     }
 
-    /// `count` VGPRs from `first`, if the kernel has them.
-    pub fn vgprs(&self, first: u8, count: u8) -> Lowered<Place> {
-        let (end, count) = (u32::from(first) + u32::from(count), self.vgpr_count());
+    /// A source of `count` VGPRs from `first`.
+    pub fn vgprs(&mut self, first: u8, count: u8) -> Lowered<Place> {
+        self.vector_operand(Use { first, count, part: Part::Whole, written: false })
+    }
+
+    /// A destination of `count` VGPRs from `first`.
+    pub fn results(&mut self, first: u8, count: u8) -> Lowered<Place> {
+        self.vector_operand(Use { first, count, part: Part::Whole, written: true })
+    }
+
+    /// A destination of type `ty`, which is the upper half of its register if `high`.
+    pub fn result(&mut self, first: u8, ty: Type, high: bool) -> Lowered<Place> {
+        self.vector_operand(Use { first, count: ty.words(), part: part(ty, high), written: true })
+    }
+
+    /// An operand in VGPRs, if the kernel has them.
+    pub fn vector_operand(&mut self, operand: Use) -> Lowered<Place> {
+        let (end, count) = (u32::from(operand.first) + u32::from(operand.count), self.vgpr_count());
         if end > count {
             return Err(FaultKind::Register { register: end - 1, count });
         }
-        Ok(Place::Vgpr(first))
+        self.named.vector.push(operand);
+        Ok(Place::Vgpr(operand.first))
     }
 
     /// A vector instruction's source. A scalar is broadcast now, before any pass can overwrite it.
-    pub fn place(&mut self, operand: Operand, ty: Type) -> Lowered<Place> {
+    pub fn place(&mut self, operand: Operand, ty: Type, part: Part) -> Lowered<Place> {
         if let Operand::Vgpr(first) = operand {
-            return self.vgprs(first, ty.words());
+            return self.vector_operand(Use { first, count: ty.words(), part, written: false });
         }
-        let value = scalar_value(operand, ty)?;
+        let value = self.scalar_value(operand, ty)?;
         if value == (sgpr::ZERO, 0) && ty.words() == 1 {
             return Ok(Place::Shared(row::ZERO));
         }
@@ -174,7 +200,7 @@ impl<'a> Builder<'a> {
 
     /// A scalar routine's source: a register, and a constant that is ORed into it.
     pub fn scalar_source(&mut self, operand: Operand, ty: Type) -> Lowered<(u8, u32)> {
-        match scalar_value(operand, ty)? {
+        match self.scalar_value(operand, ty)? {
             (_, constant) if constant >> 32 != 0 => Ok((self.constant_pair(constant), 0)),
             (register, constant) => Ok((register, constant as u32)),
         }
@@ -182,10 +208,36 @@ impl<'a> Builder<'a> {
 
     /// A register that holds a scalar operand.
     pub fn scalar_register(&mut self, operand: Operand, ty: Type) -> Lowered<u8> {
-        Ok(match scalar_value(operand, ty)? {
+        Ok(match self.scalar_value(operand, ty)? {
             (register, 0) => register,
             (_, constant) => self.constant_pair(constant),
         })
+    }
+
+    /// The first of the SGPRs that hold a source of `words` words.
+    pub fn sgprs(&mut self, first: u8, words: u8) -> Lowered<u8> {
+        self.named.scalar_sources |= Registers::scalars(first, words);
+        aligned(first, words)
+    }
+
+    /// The first of the SGPRs that take a result of `words` words.
+    pub fn scalar_destination(&mut self, operand: Operand, words: u8) -> Lowered<u8> {
+        match operand {
+            Operand::Null => Ok(sgpr::DISCARD),
+            Operand::Sgpr(first) if first != sgpr::SCC => {
+                self.named.scalar_results |= Registers::scalars(first, words);
+                aligned(first, words)
+            }
+            _ => Err(BAD_OPERAND),
+        }
+    }
+
+    /// A scalar operand, as a register or as a constant beside the zero register.
+    fn scalar_value(&mut self, operand: Operand, ty: Type) -> Lowered<(u8, u64)> {
+        match operand {
+            Operand::Sgpr(first) => Ok((self.sgprs(first, ty.words())?, 0)),
+            _ => Ok((sgpr::ZERO, constant(operand, ty)?)),
+        }
     }
 
     pub fn set_pair(&mut self, dst: u8, value: u64) {
@@ -208,13 +260,9 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// The first of the SGPRs that take a result of `words` words.
-pub fn scalar_destination(operand: Operand, words: u8) -> Lowered<u8> {
-    match operand {
-        Operand::Null => Ok(sgpr::DISCARD),
-        Operand::Sgpr(first) if first != sgpr::SCC => aligned(first, words),
-        _ => Err(BAD_OPERAND),
-    }
+/// The part of its register that an operand has.
+pub fn part(ty: Type, high: bool) -> Part {
+    if ty.is_half() { Part::half(high) } else { Part::Whole }
 }
 
 /// The hardware would ignore the low bits of a misaligned register, which the manual calls illegal.
@@ -223,11 +271,10 @@ fn aligned(first: u8, words: u8) -> Lowered<u8> {
     first.is_multiple_of(words.clamp(1, 4)).then_some(first).ok_or(misaligned)
 }
 
-/// A scalar operand, as a register or as a constant beside the zero register.
-fn scalar_value(operand: Operand, ty: Type) -> Lowered<(u8, u64)> {
+/// The bits of an operand that is no register.
+fn constant(operand: Operand, ty: Type) -> Lowered<u64> {
     let constant = match (operand, ty) {
-        (Operand::Sgpr(first), _) => return Ok((aligned(first, ty.words())?, 0)),
-        (Operand::Vgpr(_) | Operand::Reserved, _) => return Err(BAD_OPERAND),
+        (Operand::Sgpr(_) | Operand::Vgpr(_) | Operand::Reserved, _) => return Err(BAD_OPERAND),
         (Operand::Null, _) => 0,
         (Operand::Address(address), _) => address,
         (Operand::Integer(value), _) => i64::from(value) as u64,
@@ -241,5 +288,5 @@ fn scalar_value(operand: Operand, ty: Type) -> Lowered<(u8, u64)> {
         (Operand::Float(value), Type::BF16) => ((value as f32).to_bits() >> 16).into(),
         (Operand::Float(value), _) => (value as f32).to_bits().into(),
     };
-    Ok((sgpr::ZERO, if ty.words() == 2 { constant } else { constant & 0xffff_ffff }))
+    Ok(if ty.words() == 2 { constant } else { constant & 0xffff_ffff })
 }

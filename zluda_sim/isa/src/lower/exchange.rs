@@ -1,6 +1,6 @@
 //! Lowers DPP, and the vector instructions that reach across lanes or registers.
 
-use super::builder::{Builder, Pass, Place, scalar_destination};
+use super::builder::{Builder, Pass, Place};
 use super::vector::{Input, Masks, bit};
 use super::{BAD_OPERAND, Lowered, NOT_SIMULATED};
 use crate::decode::{DppPattern, Operand, Vector};
@@ -8,6 +8,7 @@ use crate::host::Routine;
 use crate::ops::scalar::Relative;
 use crate::ops::{self, Operation, Type, exchange};
 use crate::step::Operands;
+use crate::strict::Part;
 use crate::wave::sgpr;
 
 /// How a shuffle treats lanes that are inactive or have no source.
@@ -98,7 +99,7 @@ impl Builder<'_> {
         Ok(pass)
     }
 
-    fn vector_source(&self, instruction: &Vector) -> Lowered<Place> {
+    fn vector_source(&mut self, instruction: &Vector) -> Lowered<Place> {
         match (instruction.src[0], instruction.dpp) {
             (Operand::Vgpr(register), None) => self.vgprs(register, 1),
             _ => Err(BAD_OPERAND),
@@ -107,12 +108,12 @@ impl Builder<'_> {
 
     fn read_lane(&mut self, routine: Routine, instruction: &Vector, lane: Operand) -> Lowered {
         let source = Pass::of_bank(0).row(self.vector_source(instruction)?);
-        let dst = scalar_destination(instruction.scalar_dst, 1)?;
+        let dst = self.scalar_destination(instruction.scalar_dst, 1)?;
         self.one_lane(routine, dst.into(), source, lane)
     }
 
     fn write_lane(&mut self, instruction: &Vector) -> Lowered {
-        let dst = Pass::of_bank(0).row(self.vgprs(instruction.dst, 1)?);
+        let dst = Pass::of_bank(0).row(self.results(instruction.dst, 1)?);
         let source = self.scalar_register(instruction.src[0], Type::U32)?;
         self.one_lane(exchange::WRITE_LANE, dst, source.into(), instruction.src[1])
     }
@@ -126,9 +127,9 @@ impl Builder<'_> {
     }
 
     fn permlane(&mut self, instruction: &Vector, across: bool) -> Lowered {
-        let (dst, source) = (self.vgprs(instruction.dst, 1)?, self.vector_source(instruction)?);
-        let low = self.place(instruction.src[1], Type::U32)?;
-        let high = self.place(instruction.src[2], Type::U32)?;
+        let (dst, source) = (self.results(instruction.dst, 1)?, self.vector_source(instruction)?);
+        let low = self.place(instruction.src[1], Type::U32, Part::Whole)?;
+        let high = self.place(instruction.src[2], Type::U32, Part::Whole)?;
         let (fetch_inactive, zero_if_missing) =
             (bit(instruction.op_sel, 0), bit(instruction.op_sel, 1));
         let edges = Edges { fetch_inactive, zero_if_missing, lanes: u32::MAX };
@@ -143,7 +144,7 @@ impl Builder<'_> {
 
     /// `v_permlane64_b32`, which does nothing in a wave32.
     fn swap_banks(&mut self, instruction: &Vector) -> Lowered {
-        let (dst, source) = (self.vgprs(instruction.dst, 1)?, self.vector_source(instruction)?);
+        let (dst, source) = (self.results(instruction.dst, 1)?, self.vector_source(instruction)?);
         if self.banks() == 2 {
             let [lower, upper] = [0, 1].map(Pass::of_bank);
             let saved = self.save(lower.row(source));
@@ -160,7 +161,7 @@ impl Builder<'_> {
         };
         let first = self.input(instruction, 0, copy.result)?;
         let (dst, high) = instruction.destination(copy.result);
-        let second = Input { place: self.vgprs(dst, 1)?, high, ..first };
+        let second = Input { place: self.result(dst, copy.result, high)?, high, ..first };
         self.each_pass(|this, pass| {
             let saved = Input { place: Place::Shared(this.save(pass.row(second.place))), ..second };
             for (from, to) in [(first, second), (saved, first)] {
@@ -172,9 +173,11 @@ impl Builder<'_> {
     }
 
     fn relative(&mut self, routine: Routine, kind: Relative, instruction: &Vector) -> Lowered {
-        let dst = self.vgprs(instruction.dst, 1)?;
+        let dst = self.results(instruction.dst, 1)?;
         let source = match (kind, instruction.dpp) {
-            (Relative::Destination, None) => self.place(instruction.src[0], Type::U32)?,
+            (Relative::Destination, None) => {
+                self.place(instruction.src[0], Type::U32, Part::Whole)?
+            }
             _ => self.vector_source(instruction)?,
         };
         let constants = [kind as u32, self.vgpr_count()];

@@ -11,6 +11,7 @@ use crate::ops::atomic::Atomic;
 use crate::ops::transfer::Routines;
 use crate::ops::{Type, exchange, modifier, space};
 use crate::step::{Operands, Transfer};
+use crate::strict::{Part, Use};
 use crate::wave::{row, sgpr};
 
 const ZERO: Place = Place::Shared(row::ZERO);
@@ -65,6 +66,16 @@ impl Shape {
     fn words(&self) -> u8 {
         self.bytes.div_ceil(4)
     }
+
+    /// The registers from `first` that hold its data, or take its result.
+    fn operand(&self, first: u8, written: bool) -> Use {
+        let part = match self.half {
+            Some(at) => Part::half(at != 0),
+            None if self.bytes < 4 && !written => Part::Low,
+            None => Part::Whole,
+        };
+        Use { first, count: self.words(), part, written }
+    }
 }
 
 /// One access per lane.
@@ -78,6 +89,8 @@ struct Access {
     /// Where the value read goes, if anywhere.
     dst: Option<Place>,
     data: [Place; 2],
+    /// The GLC bit.
+    coherent: bool,
 }
 
 impl Access {
@@ -91,19 +104,21 @@ impl Access {
             scalar_offset: sgpr::ZERO,
             atomic: if let Kind::Atomic(atomic) = shape.kind { atomic } else { Atomic::default() },
         };
-        Access { routines, shape, address: ZERO, upper: ZERO, transfer, dst: None, data: [ZERO; 2] }
+        let (address, upper, data) = (ZERO, ZERO, [ZERO; 2]);
+        Access { routines, shape, address, upper, transfer, dst: None, data, coherent: false }
     }
 }
 
 impl Builder<'_> {
     pub fn vector_memory(&mut self, mnemonic: &str, instruction: &VectorMemory) -> Lowered {
-        // There are no caches to invalidate.
+        // Only strict mode has caches, and it goes by the instruction's facts.
         if matches!(mnemonic, "buffer_gl0_inv" | "buffer_gl1_inv") {
             return Ok(());
         }
         let shape = Shape::of(mnemonic).ok_or(NOT_SIMULATED)?;
         let mut access = self.addressed(shape, instruction)?;
         let VectorMemory { dst, data, coherent, .. } = *instruction;
+        access.coherent = coherent;
         let second = data.checked_add(shape.words());
         self.attach_registers(&mut access, coherent, dst, data, second)?;
         self.polls += u32::from(coherent && shape.kind != Kind::Store);
@@ -115,9 +130,7 @@ impl Builder<'_> {
 
     fn addressed(&mut self, shape: Shape, instruction: &VectorMemory) -> Lowered<Access> {
         let new = |routines: fn(u8) -> Routines| Access::new(routines, shape, instruction.offset);
-        let optional =
-            |register: Option<u8>| register.map_or(Ok(ZERO), |first| self.vgprs(first, 1));
-        let wide = |routines: fn(u8) -> Routines, first: u8| {
+        let mut wide = |routines: fn(u8) -> Routines, first: u8| {
             let address = self.vgprs(first, 2)?;
             Ok(Access { address, upper: Place::Vgpr(first + 1), ..new(routines) })
         };
@@ -127,45 +140,51 @@ impl Builder<'_> {
                 wide(Routines::of::<space::Global>, address)
             }
             Addressing::Global { base, address } => {
-                let address = optional((!shape.by_lane).then_some(address))?;
+                let address = self.optional((!shape.by_lane).then_some(address))?;
                 let mut access = Access { address, ..new(Routines::of::<space::Global>) };
                 access.transfer.base = self.scalar_register(base, Type::U64)?;
                 Ok(access)
             }
             Addressing::Scratch { base, address } => {
-                let mut access =
-                    Access { address: optional(address)?, ..new(Routines::of::<space::Scratch>) };
+                let mut access = Access {
+                    address: self.optional(address)?,
+                    ..new(Routines::of::<space::Scratch>)
+                };
                 access.transfer.scalar_offset = self.scalar_register(base, Type::U32)?;
                 Ok(access)
             }
             Addressing::Buffer { resource, scalar_offset, index, offset } => {
-                let (address, upper) = (optional(offset)?, optional(index)?);
+                let (address, upper) = (self.optional(offset)?, self.optional(index)?);
                 let mut access = Access { address, upper, ..new(Routines::of::<space::Buffer>) };
-                access.transfer.base = resource;
+                access.transfer.base = self.sgprs(resource, 4)?;
                 access.transfer.scalar_offset = self.scalar_register(scalar_offset, Type::U32)?;
                 Ok(access)
             }
         }
     }
 
+    fn optional(&mut self, register: Option<u8>) -> Lowered<Place> {
+        register.map_or(Ok(ZERO), |first| self.vgprs(first, 1))
+    }
+
     /// Checks the registers that the access uses, and only those.
     fn attach_registers(
-        &self,
+        &mut self,
         access: &mut Access,
         returns: bool,
         dst: u8,
         data: u8,
         second: Option<u8>,
     ) -> Lowered {
-        let (kind, words) = (access.shape.kind, access.shape.words());
+        let shape @ Shape { kind, .. } = access.shape;
         if kind == Kind::Load || kind != Kind::Store && returns {
-            access.dst = Some(self.vgprs(dst, words)?);
+            access.dst = Some(self.vector_operand(shape.operand(dst, true))?);
         }
         if kind != Kind::Load {
-            access.data[0] = self.vgprs(data, words)?;
+            access.data[0] = self.vector_operand(shape.operand(data, false))?;
         }
         if access.transfer.atomic.takes_second_datum() {
-            access.data[1] = self.vgprs(second.ok_or(BAD_OPERAND)?, words)?;
+            access.data[1] = self.vgprs(second.ok_or(BAD_OPERAND)?, shape.words())?;
         }
         Ok(())
     }
@@ -185,16 +204,23 @@ impl Builder<'_> {
             Some(dst) if !extends && shape.half.is_none() => pass.row(dst),
             _ => self.temporary_rows(shape.words()),
         };
-        let routine = match shape.kind {
-            Kind::Load => routines.load,
-            Kind::Store => routines.store,
-            Kind::Atomic(_) => routines.atomic,
+        let [load, store, atomic] = routines.inspections;
+        let (routine, inspection) = match shape.kind {
+            Kind::Load => (routines.load, load),
+            Kind::Store => (routines.store, store),
+            Kind::Atomic(_) => (routines.atomic, atomic),
         };
         let transfer = Transfer { upper: pass.row(access.upper), ..access.transfer };
-        self.emit(
-            routine,
-            Operands { transfer, ..pass.operands(loaded, &[address, data, second]) },
-        );
+        let constants = [access.coherent.into(), 0];
+        let operands =
+            Operands { transfer, constants, ..pass.operands(loaded, &[address, data, second]) };
+        if self.strict().is_some() {
+            for routine in [inspection.before, routine, inspection.after] {
+                self.emit(routine, operands);
+            }
+        } else {
+            self.emit(routine, operands);
+        }
 
         let Some(dst) = access.dst.map(|dst| pass.row(dst)) else { return };
         if extends {
@@ -265,7 +291,8 @@ impl Builder<'_> {
 
     /// The instructions that use LDS's crossbar, but none of its memory.
     fn lds_shuffle(&mut self, mnemonic: &str, instruction: &Lds) -> Lowered {
-        let (dst, address) = (self.vgprs(instruction.dst, 1)?, self.vgprs(instruction.address, 1)?);
+        let (dst, address) =
+            (self.results(instruction.dst, 1)?, self.vgprs(instruction.address, 1)?);
         let (data, pattern) = match mnemonic {
             "ds_swizzle_b32" => (address, exchange::swizzle(instruction.offset)),
             _ => (self.vgprs(instruction.data[0], 1)?, exchange::addressed(instruction.offset)),

@@ -3,6 +3,7 @@
 //! A block is lowered for one floating-point mode and one wave size, so its steps test neither.
 //! An instruction that is illegal becomes the block's exit, and faults only if a wave reaches it.
 //! Waits and hints become no steps at all, because every step completes before the next begins.
+//! For strict mode a block also lists the [`Facts`] of its instructions.
 
 mod builder;
 mod exchange;
@@ -17,6 +18,7 @@ use crate::host::Tier;
 use crate::memory::View;
 use crate::mode::Mode;
 use crate::step::Step;
+use crate::strict::Facts;
 use crate::wave::{Wave, sgpr};
 use crate::{FaultKind, Generation};
 use builder::Builder;
@@ -35,6 +37,8 @@ type Lowered<T = ()> = Result<T, FaultKind>;
 pub struct Target {
     pub generation: Generation,
     pub tier: Tier,
+    /// The seed, in strict mode.
+    pub strict: Option<u64>,
     pub descriptor: Descriptor,
     pub code: Range<u64>,
 }
@@ -57,6 +61,8 @@ pub struct Block {
     /// Its accesses that a loop could use to watch memory.
     pub polls: u32,
     origins: Vec<Origin>,
+    /// In strict mode, one for each instruction but an illegal one.
+    facts: Vec<Facts>,
 }
 
 /// The instruction that a run of steps came from.
@@ -104,16 +110,27 @@ impl Condition {
 }
 
 impl Block {
-    /// The address and name of the instruction that `step` came from. The exit follows the last step.
-    pub fn instruction_of(&self, step: usize) -> (u64, String) {
-        let origin = &self.origins[self.origins.partition_point(|at| at.first_step <= step) - 1];
+    /// In strict mode, the facts and the steps of an instruction, if the block has that many.
+    pub fn instruction(&self, index: usize) -> Option<(&Facts, Range<usize>)> {
+        let end = self.origins.get(index + 1).map_or(self.steps.len(), |next| next.first_step);
+        Some((self.facts.get(index)?, self.origins[index].first_step..end))
+    }
+
+    /// The index of the instruction that `step` came from. The exit follows the last step.
+    pub fn instruction_of(&self, step: usize) -> usize {
+        self.origins.partition_point(|at| at.first_step <= step) - 1
+    }
+
+    /// The address and name of an instruction.
+    pub fn describe(&self, index: usize) -> (u64, String) {
+        let origin = &self.origins[index];
         (origin.pc, origin.name.map_or_else(|word| format!("{word:#010x}"), str::to_owned))
     }
 }
 
 pub fn block(target: &Target, start: Start, memory: &mut View) -> Block {
     let mut builder = Builder::new(target, start);
-    let (mut origins, mut cost) = (Vec::new(), 0);
+    let (mut origins, mut facts, mut cost) = (Vec::new(), Vec::new(), 0);
     let exit = loop {
         let (pc, first_step) = (builder.next_pc, builder.steps.len());
         let mut words = [0; MAX_WORDS];
@@ -124,7 +141,12 @@ pub fn block(target: &Target, start: Start, memory: &mut View) -> Block {
         let lowered = instruction.and_then(|instruction| {
             let scalar = matches!(instruction.form, Form::Scalar(_) | Form::ScalarMemory(_));
             cost += if scalar { 1 } else { u64::from(builder.banks()) };
-            builder.instruction(&instruction)
+            let exit = builder.instruction(&instruction)?;
+            if target.strict.is_some() {
+                let offset = pc.wrapping_sub(target.descriptor.entry) as i64;
+                facts.push(Facts::new(&instruction, offset, std::mem::take(&mut builder.named)));
+            }
+            Ok(exit)
         });
         match lowered {
             Ok(None) if origins.len() < MAX_INSTRUCTIONS => {}
@@ -135,7 +157,15 @@ pub fn block(target: &Target, start: Start, memory: &mut View) -> Block {
             }
         }
     };
-    Block { steps: builder.steps, exit, end: builder.next_pc, cost, polls: builder.polls, origins }
+    Block {
+        steps: builder.steps,
+        exit,
+        end: builder.next_pc,
+        cost,
+        polls: builder.polls,
+        origins,
+        facts,
+    }
 }
 
 fn fetch(

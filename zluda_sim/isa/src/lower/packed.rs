@@ -9,6 +9,7 @@ use crate::host::Routine;
 use crate::ops::matrix::{self, flags};
 use crate::ops::{self, Denormals, Operation, Type, modifier};
 use crate::step::Operands;
+use crate::strict::Part;
 
 fn operation(mnemonic: &str) -> Lowered<Operation> {
     ops::vector(mnemonic).ok_or(NOT_SIMULATED)
@@ -49,8 +50,10 @@ impl Builder<'_> {
     /// A packed source, as the lower and the upper operation take it.
     fn pair(&mut self, instruction: &Vector, position: usize, ty: Type) -> Lowered<[Input; 2]> {
         let operand = instruction.src[position];
-        let (place, abs) = (self.place(operand, ty)?, bit(instruction.abs, position));
-        let neg = bit(instruction.neg, position);
+        let half = |field: u8| Part::half(bit(field, position));
+        let part = instruction.op_sel_hi.map(|upper| half(instruction.op_sel).with(half(upper)));
+        let place = self.place(operand, ty, part.unwrap_or(Part::Whole))?;
+        let (abs, neg) = (bit(instruction.abs, position), bit(instruction.neg, position));
         let low = Input { place, ty, high: false, abs, neg };
         Ok(match instruction.op_sel_hi {
             Some(op_sel_hi) => [
@@ -70,7 +73,7 @@ impl Builder<'_> {
     }
 
     fn both_halves(&mut self, operation: &Operation, instruction: &Vector) -> Lowered {
-        let dst = self.vgprs(instruction.dst, 1)?;
+        let dst = self.results(instruction.dst, 1)?;
         let types = operation.sources.iter().take_while(|ty| ty.is_half()).enumerate();
         let pairs: Vec<_> = types
             .map(|(position, &ty)| self.pair(instruction, position, ty))
@@ -107,7 +110,7 @@ impl Builder<'_> {
     /// A dot product of two pairs, as two multiply-adds in single precision.
     fn dot(&mut self, instruction: &Vector, element: Type, result: Type) -> Lowered {
         let (dst, high) = instruction.destination(result);
-        let dst = self.vgprs(dst, 1)?;
+        let dst = self.result(dst, result, high)?;
         let (a, b) = (self.pair(instruction, 0, element)?, self.pair(instruction, 1, element)?);
         let addend = self.input(instruction, 2, result)?;
         let fma = operation("v_fma_f32")?;
@@ -139,7 +142,7 @@ impl Builder<'_> {
         let results = 8 / self.banks();
         self.vgprs(a, registers)?;
         self.vgprs(b, registers)?;
-        self.vgprs(instruction.dst, results)?;
+        self.results(instruction.dst, results)?;
         let upper = bit(instruction.op_sel, 2);
         let c = if let Operand::Vgpr(c) = c {
             self.vgprs(c, results).map(|_| c.into())?
@@ -147,7 +150,9 @@ impl Builder<'_> {
             flags |= flags::UNIFORM_C;
             let half = if flags & flags::BFLOAT != 0 { Type::BF16 } else { Type::F16 };
             let ty = if flags & flags::NARROW != 0 { half } else { Type::F32 };
-            let Place::Shared(row) = self.place(c, ty)? else { return Err(BAD_OPERAND) };
+            let Place::Shared(row) = self.place(c, ty, Part::Whole)? else {
+                return Err(BAD_OPERAND);
+            };
             if upper && ty.is_half() {
                 self.derive(modifier::ZERO_EXTEND, row, [16, 0])
             } else {

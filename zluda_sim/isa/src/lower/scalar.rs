@@ -1,6 +1,6 @@
 //! Lowers scalar instructions: arithmetic, control flow, hardware registers and loads.
 
-use super::builder::{Builder, scalar_destination};
+use super::builder::Builder;
 use super::{BAD_OPERAND, Condition, Exit, Lowered, NOT_SIMULATED};
 use crate::FaultKind;
 use crate::decode::{Operand, Scalar, ScalarMemory};
@@ -8,6 +8,7 @@ use crate::host::Routine;
 use crate::ops::Type;
 use crate::ops::scalar::{self, Relative};
 use crate::step::{Operands, Transfer};
+use crate::strict;
 use crate::wave::sgpr;
 
 const EXEC: Operand = Operand::Sgpr(sgpr::EXEC);
@@ -51,7 +52,7 @@ impl Builder<'_> {
             "s_sendmsg" => return Err(UNKNOWN_MESSAGE),
             "s_sendmsg_rtn_b32" => self.message(immediate, dst, "s_mov_b32")?,
             "s_sendmsg_rtn_b64" => self.message(immediate, dst, "s_mov_b64")?,
-            "s_getpc_b64" => self.set_pair(scalar_destination(dst, 2)?, self.next_pc),
+            "s_getpc_b64" => self.save_pc(dst)?,
             "s_round_mode" => return self.set_mode(Operand::Literal(immediate.into()), 0xf),
             "s_denorm_mode" => return self.set_mode(Operand::Literal(immediate.into()), 0xf0),
             "s_setreg_b32" | "s_setreg_imm32_b32" => match hardware_field(immediate) {
@@ -60,7 +61,7 @@ impl Builder<'_> {
             },
             "s_getreg_b32" => {
                 let (dst, constants) =
-                    (scalar_destination(dst, 1)?.into(), hardware_field(immediate));
+                    (self.scalar_destination(dst, 1)?.into(), hardware_field(immediate));
                 self.emit(scalar::GET_REGISTER, Operands { dst, constants, ..Operands::default() });
                 // The cycle counter advances between blocks.
                 return Ok(Some(Exit::Next));
@@ -86,34 +87,42 @@ impl Builder<'_> {
         let Scalar { dst, src, immediate } = *instruction;
         let target = self.next_pc.wrapping_add_signed(4 * i64::from(immediate as i16));
         let wave64 = self.banks() == 2;
-        let branch = |register, zero| {
-            let condition = Condition { register, pair: wave64 && register != sgpr::SCC, zero };
-            Exit::Branch { condition, target }
+        let mut branch = |register, zero| {
+            let pair = wave64 && register != sgpr::SCC;
+            let register = self.sgprs(register, 1 + u8::from(pair))?;
+            Lowered::Ok(Exit::Branch { condition: Condition { register, pair, zero }, target })
         };
         Ok(Some(match mnemonic {
             "s_endpgm" => Exit::End,
             "s_barrier" => Exit::Barrier,
             "s_sleep" => Exit::Sleep { cycles: 64 * u32::from(immediate & 0x7f) },
             "s_branch" => Exit::Branch { condition: Condition::ALWAYS, target },
-            "s_cbranch_scc0" => branch(sgpr::SCC, true),
-            "s_cbranch_scc1" => branch(sgpr::SCC, false),
-            "s_cbranch_vccz" => branch(sgpr::VCC, true),
-            "s_cbranch_vccnz" => branch(sgpr::VCC, false),
-            "s_cbranch_execz" => branch(sgpr::EXEC, true),
-            "s_cbranch_execnz" => branch(sgpr::EXEC, false),
+            "s_cbranch_scc0" => branch(sgpr::SCC, true)?,
+            "s_cbranch_scc1" => branch(sgpr::SCC, false)?,
+            "s_cbranch_vccz" => branch(sgpr::VCC, true)?,
+            "s_cbranch_vccnz" => branch(sgpr::VCC, false)?,
+            "s_cbranch_execz" => branch(sgpr::EXEC, true)?,
+            "s_cbranch_execnz" => branch(sgpr::EXEC, false)?,
             "s_setpc_b64" => Exit::Indirect { target: self.scalar_register(src[0], Type::U64)? },
             "s_call_b64" => {
-                self.set_pair(scalar_destination(dst, 2)?, self.next_pc);
+                self.save_pc(dst)?;
                 Exit::Branch { condition: Condition::ALWAYS, target }
             }
             "s_swappc_b64" => {
                 let target = self.temporary_pair();
                 self.scalar_operation("s_mov_b64", Operand::Sgpr(target), src)?;
-                self.set_pair(scalar_destination(dst, 2)?, self.next_pc);
+                self.save_pc(dst)?;
                 Exit::Indirect { target }
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// Writes the address of the next instruction.
+    fn save_pc(&mut self, dst: Operand) -> Lowered {
+        let dst = self.scalar_destination(dst, 2)?;
+        self.set_pair(dst, self.next_pc);
+        Ok(())
     }
 
     /// An instruction from the table, or one that applies such an instruction to EXEC.
@@ -134,7 +143,7 @@ impl Builder<'_> {
 
     fn scalar_operation(&mut self, mnemonic: &str, dst: Operand, src: [Operand; 2]) -> Lowered {
         let operation = scalar::operation(mnemonic).ok_or(NOT_SIMULATED)?;
-        let dst = scalar_destination(dst, operation.result.words())?;
+        let dst = self.scalar_destination(dst, operation.result.words())?;
         let mut operands = Operands { dst: dst.into(), ..Operands::default() };
         for (position, (&ty, operand)) in operation.sources.iter().zip(src).enumerate() {
             let (register, constant) = self.scalar_source(operand, ty)?;
@@ -178,7 +187,7 @@ impl Builder<'_> {
 
     fn scalar_relative(&mut self, instruction: &Scalar, kind: Relative, ty: Type) -> Lowered {
         let operands = Operands {
-            dst: scalar_destination(instruction.dst, ty.words())?.into(),
+            dst: self.scalar_destination(instruction.dst, ty.words())?.into(),
             src: [self.scalar_register(instruction.src[0], ty)?.into(); 3],
             constants: [kind as u32, ty.words().into()],
             ..Operands::default()
@@ -189,22 +198,24 @@ impl Builder<'_> {
 
     pub fn scalar_memory(&mut self, mnemonic: &str, instruction: &ScalarMemory) -> Lowered {
         let (routine, base_words, bits): (Routine, _, _) = match mnemonic.rsplit_once("_b") {
+            Some(("s_load", bits)) if self.strict().is_some() && !instruction.coherent => {
+                (strict::SCALAR_LOAD, 2, bits)
+            }
             Some(("s_load", bits)) => (scalar::LOAD, 2, bits),
             Some(("s_buffer_load", bits)) => (scalar::BUFFER_LOAD, 4, bits),
             _ if matches!(mnemonic, "s_gl1_inv" | "s_dcache_inv") => return Ok(()),
             _ => return Err(NOT_SIMULATED),
         };
         let bytes = (bits.parse::<u32>().or(Err(NOT_SIMULATED))? / 8) as u8;
-        let dst = scalar_destination(instruction.dst, bytes / 4)?;
-        if instruction.base == Operand::Null
-            || dst != sgpr::DISCARD && dst + bytes / 4 > sgpr::VCC + 2
-        {
+        let dst = self.scalar_destination(instruction.dst, bytes / 4)?;
+        let Operand::Sgpr(base) = instruction.base else { return Err(BAD_OPERAND) };
+        if dst != sgpr::DISCARD && dst + bytes / 4 > sgpr::VCC + 2 {
             return Err(BAD_OPERAND);
         }
         let transfer = Transfer {
             offset: instruction.offset,
             bytes,
-            base: scalar_destination(instruction.base, base_words)?,
+            base: self.sgprs(base, base_words)?,
             scalar_offset: self.scalar_register(instruction.scalar_offset, Type::U32)?,
             ..Transfer::default()
         };

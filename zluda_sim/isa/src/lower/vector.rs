@@ -4,12 +4,13 @@
 //! its sign modified, a denormal flushed. The result is scaled, clamped, flushed and narrowed. A
 //! plain instruction needs none of that, and is one step.
 
-use super::builder::{Builder, Pass, Place, scalar_destination};
+use super::builder::{Builder, Pass, Place, part};
 use super::{BAD_OPERAND, Lowered, NOT_SIMULATED};
 use crate::decode::{Operand, Vector};
 use crate::mode::{Mode, Precision, Round};
-use crate::ops::{self, Denormals, Operation, Type, modifier};
+use crate::ops::{self, Denormals, Operation, Type, approximate, modifier};
 use crate::step::Operands;
+use crate::strict::Use;
 use crate::wave::sgpr;
 
 /// A source, and what is to be done to it.
@@ -71,7 +72,8 @@ impl Builder<'_> {
         if self.exchange(mnemonic, instruction)? || self.packed(mnemonic, instruction)? {
             return Ok(());
         }
-        let mut operation = ops::vector(mnemonic).ok_or(NOT_SIMULATED)?;
+        let moved = self.strict().and_then(|seed| approximate::operation(mnemonic, seed));
+        let mut operation = moved.or_else(|| ops::vector(mnemonic)).ok_or(NOT_SIMULATED)?;
         // Their shift is 16 bits wide, which is worth a step only if it is in the upper half.
         if matches!(mnemonic, "v_alignbit_b32" | "v_alignbyte_b32") && bit(instruction.op_sel, 2) {
             operation.sources[2] = Type::U16;
@@ -90,7 +92,7 @@ impl Builder<'_> {
             return self.vector(&second_name, second);
         }
         let pass = Pass::of_bank(0);
-        let register = pass.row(self.vgprs(first.dst, 1)?);
+        let register = pass.row(self.results(first.dst, 1)?);
         let old = self.save(register);
         self.vector(&first_name, first)?;
         let new = self.save(register);
@@ -101,11 +103,9 @@ impl Builder<'_> {
     }
 
     pub fn lanewise(&mut self, operation: &Operation, instruction: &Vector) -> Lowered {
-        let (dst, high) = instruction.destination(operation.result);
-        let dst = self.vgprs(
-            if operation.result == Type::Flag { 0 } else { dst },
-            operation.result.words(),
-        )?;
+        let (first, high) = instruction.destination(operation.result);
+        let first = if operation.result == Type::Flag { 0 } else { first };
+        let dst = self.result(first, operation.result, high)?;
         let (mut inputs, mut masks) = (Vec::new(), Masks::NONE);
         for (position, &ty) in operation.sources.iter().enumerate() {
             match ty {
@@ -115,13 +115,15 @@ impl Builder<'_> {
                     masks.input = self.scalar_register(mask, self.mask_type())?;
                 }
                 _ if operation.accumulates && position == 2 => {
+                    let (count, part) = (ty.words(), part(ty, high));
+                    self.vector_operand(Use { first, count, part, written: false })?;
                     inputs.push(Input { place: dst, ty, high, abs: false, neg: false });
                 }
                 _ => inputs.push(self.input(instruction, position, ty)?),
             }
         }
         if operation.writes_flag {
-            masks.output = scalar_destination(instruction.scalar_dst, self.banks())?;
+            masks.output = self.scalar_destination(instruction.scalar_dst, self.banks())?;
         }
         if instruction.dpp.is_some() && inputs.iter().any(|input| input.ty.words() != 1) {
             return Err(BAD_OPERAND);
@@ -143,7 +145,7 @@ impl Builder<'_> {
             other => (other, bit(instruction.op_sel, position)),
         };
         let (abs, neg) = (bit(instruction.abs, position), bit(instruction.neg, position));
-        Ok(Input { place: self.place(operand, ty)?, ty, high, abs, neg })
+        Ok(Input { place: self.place(operand, ty, part(ty, high))?, ty, high, abs, neg })
     }
 
     /// One pass of an operation, from its sources to its destination.

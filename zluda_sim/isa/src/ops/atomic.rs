@@ -60,6 +60,11 @@ impl Atomic {
         })
     }
 
+    pub fn is_float(self) -> bool {
+        use Atomic::{AddFloat, CompareSwapFloat, MaxFloat, MinFloat};
+        matches!(self, AddFloat | CompareSwapFloat | MinFloat | MaxFloat)
+    }
+
     pub fn takes_second_datum(self) -> bool {
         matches!(
             self,

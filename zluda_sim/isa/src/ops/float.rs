@@ -93,8 +93,8 @@ fn single(mnemonic: &str) -> Option<Operation> {
         "v_log_f32" => {
             approximate(serial!(|a: f32| -> f32 { if a < 0.0 { -f32::NAN } else { a.log2() } }))
         }
-        "v_sin_f32" => serial!(|a: f32| -> f32 { if a == 0.0 { a } else { sine(a, 0.0) } }),
-        "v_cos_f32" => serial!(|a: f32| -> f32 { sine(a, 0.25) }),
+        "v_sin_f32" => serial!(|a: f32| -> f32 { if a == 0.0 { a } else { sine(a, 0.0) as f32 } }),
+        "v_cos_f32" => serial!(|a: f32| -> f32 { sine(a, 0.25) as f32 }),
         "v_cubeid_f32" => serial!(|x: f32, y: f32, z: f32| -> f32 { cube(x, y, z)[0] }),
         "v_cubesc_f32" => serial!(|x: f32, y: f32, z: f32| -> f32 { cube(x, y, z)[1] }),
         "v_cubetc_f32" => serial!(|x: f32, y: f32, z: f32| -> f32 { cube(x, y, z)[2] }),
@@ -249,11 +249,11 @@ fn frexp(value: f64) -> (f64, i32) {
 }
 
 /// The sine of `turns + phase` whole turns, exact at every quarter.
-fn sine(turns: f32, phase: f64) -> f32 {
+pub fn sine(turns: f32, phase: f64) -> f64 {
     let turns = f64::from(turns);
     let angle = turns - turns.round() + phase;
     let folded = if angle.abs() > 0.25 { 0.5f64.copysign(angle) - angle } else { angle };
-    (folded * TAU).sin() as f32
+    (folded * TAU).sin()
 }
 
 /// The face of a cube map that a direction hits, its S and T coordinates, and twice the major axis.

@@ -4,6 +4,7 @@
 //! parameter types say how its operands are read. 16-bit instructions reuse 32-bit routines, because
 //! lowering widens their sources and narrows their result.
 
+pub mod approximate;
 pub mod atomic;
 mod compare;
 mod convert;

@@ -6,6 +6,7 @@ use super::space::Resource;
 use crate::FaultKind;
 use crate::host::Routine;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
+use crate::step::{Context, Operands};
 use crate::wave::{Wave, sgpr};
 use std::sync::LazyLock;
 use std::sync::atomic::{Ordering, fence};
@@ -271,14 +272,19 @@ pub const DRAIN_STORES: Routine = Routine::plain(|_, _, _| {
 });
 
 /// `s_load_*`.
-pub const LOAD: Routine = Routine::plain(|wave, on, context| {
+pub const LOAD: Routine =
+    Routine::plain(|wave, on, context| Ok(load(wave, on, context).map(drop)?));
+
+/// Runs `s_load_*`, and gives its address.
+#[inline(always)]
+pub fn load(wave: &mut Wave, on: &Operands, context: &mut Context) -> Result<u64, FaultKind> {
     let transfer = on.transfer;
     let offset = i64::from(transfer.offset) + i64::from(wave.sgpr(transfer.scalar_offset));
     let address = wave.sgpr_pair(transfer.base).wrapping_add_signed(offset) & !3;
     let words = &mut wave.sgprs[on.dst.into()..][..usize::from(transfer.bytes / 4)];
     context.statistics.bytes_read += u64::from(transfer.bytes);
-    Ok(context.memory.read_words(address, words)?)
-});
+    context.memory.read_words(address, words).map(|()| address)
+}
 
 /// `s_buffer_load_*`. Words beyond the buffer read as zero.
 pub const BUFFER_LOAD: Routine = Routine::plain(|wave, on, context| {

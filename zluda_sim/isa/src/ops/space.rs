@@ -4,8 +4,9 @@
 //! [`Space::window`] is the quick way for the usual case that all lanes fall into one allocation.
 
 use crate::FaultKind;
+use crate::hidden::host_pointer;
 use crate::host::{Simd, lanes_where};
-use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, Segment, View, host_pointer};
+use crate::memory::{PRIVATE_APERTURE, Region, SHARED_APERTURE, Segment, View};
 use crate::step::{Context, Operands};
 use crate::wave::{Row, Wave, each_lane, join};
 
@@ -28,6 +29,7 @@ pub struct Target {
     pub bytes: u32,
     /// The address, as the kernel sees it.
     pub address: u64,
+    pub region: Region,
 }
 
 /// A memory instruction, as one bank of a wave runs it.
@@ -44,6 +46,8 @@ pub struct Request<'a> {
 pub unsafe trait Space {
     /// Whether its traffic counts in [`crate::Statistics`].
     const COUNTED: bool = true;
+    /// Where its accesses go, unless their addresses decide.
+    const REGION: Option<Region> = Some(Region::Global);
 
     /// Needs at least one active lane.
     fn window<Host: Simd>(
@@ -83,11 +87,17 @@ fn global_target(
     bytes: u32,
     write: bool,
 ) -> Result<Target, FaultKind> {
-    Ok(Target { pointer: memory.pointer(address, bytes, write)?, bytes, address })
+    Ok(Target {
+        pointer: memory.pointer(address, bytes, write)?,
+        bytes,
+        address,
+        region: Region::Global,
+    })
 }
 
 /// An access to one share of a segment, unless it goes beyond it.
 fn segment_target(
+    region: Region,
     segment: &mut Segment,
     share: usize,
     address: u32,
@@ -96,7 +106,7 @@ fn segment_target(
     let bytes = request.bytes;
     let pointer = segment.share(share).wrapping_add(address as usize);
     let inside = address.checked_add(bytes)? <= segment.limit(request.write);
-    inside.then_some(Target { pointer, bytes, address: address.into() })
+    inside.then_some(Target { pointer, bytes, address: address.into(), region })
 }
 
 /// `global_*`: a scalar base, plus a vector address of one or two words.
@@ -148,13 +158,15 @@ pub struct Lds;
 impl Lds {
     fn target(context: &mut Context, address: u32, request: Request) -> Result<Target, FaultKind> {
         let size = context.lds.size();
-        segment_target(context.lds, 0, address, request).ok_or(FaultKind::Lds { address, size })
+        segment_target(Region::Lds, context.lds, 0, address, request)
+            .ok_or(FaultKind::Lds { address, size })
     }
 }
 
 // SAFETY: the pointers are within the limit of the workgroup's one share.
 unsafe impl Space for Lds {
     const COUNTED: bool = false;
+    const REGION: Option<Region> = Some(Region::Lds);
 
     #[inline(always)]
     fn window<Host: Simd>(
@@ -191,13 +203,15 @@ impl Scratch {
         lane: usize,
     ) -> Result<Target, FaultKind> {
         let (size, share) = (wave.scratch.size(), usize::from(request.on.first_lane) + lane);
-        segment_target(&mut wave.scratch, share, address, request)
+        segment_target(Region::Scratch, &mut wave.scratch, share, address, request)
             .ok_or(FaultKind::Scratch { address, size })
     }
 }
 
 // SAFETY: a wave has a share for each lane, and the pointers are within those of this bank.
 unsafe impl Space for Scratch {
+    const REGION: Option<Region> = Some(Region::Scratch);
+
     #[inline(always)]
     fn window<Host: Simd>(wave: &mut Wave, _: &mut Context, request: Request) -> Option<Window> {
         let stride = wave.scratch.stride();
@@ -233,6 +247,8 @@ pub struct Flat;
 
 // SAFETY: every pointer comes from one of the other spaces.
 unsafe impl Space for Flat {
+    const REGION: Option<Region> = None;
+
     #[inline(always)]
     fn window<Host: Simd>(
         wave: &mut Wave,
@@ -372,7 +388,12 @@ unsafe impl Space for Buffer {
         match resource.room(index, offset, scalar_offset) {
             room if room >= wanted => global_target(context.memory, address, wanted as u32, write),
             room if room >= 4 => global_target(context.memory, address, room as u32 & !3, write),
-            _ => Ok(Target { pointer: std::ptr::null_mut(), bytes: 0, address }),
+            _ => Ok(Target {
+                pointer: std::ptr::null_mut(),
+                bytes: 0,
+                address,
+                region: Region::Global,
+            }),
         }
     }
 }

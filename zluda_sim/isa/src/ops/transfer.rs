@@ -7,6 +7,7 @@ use super::space::{Request, Space, Window};
 use crate::FaultKind;
 use crate::host::{Baseline, Routine, Simd, Vectorized, lanes_where};
 use crate::step::{Context, Operands, Outcome};
+use crate::strict::Inspection;
 use crate::wave::{LANES, Row, Wave, each_lane, join, lanes_of};
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -18,6 +19,8 @@ pub struct Routines {
     pub store: Routine,
     /// Always returns the old value.
     pub atomic: Routine,
+    /// What strict mode adds to each of the three.
+    pub inspections: [Inspection; 3],
 }
 
 impl Routines {
@@ -38,6 +41,7 @@ impl Routines {
             load: Routine::vectorized::<Transfer<S, false, BYTES>>(),
             store: Routine::vectorized::<Transfer<S, true, BYTES>>(),
             atomic: Routine::plain(atomic::<S>),
+            inspections: Inspection::of::<S>(),
         }
     }
 }

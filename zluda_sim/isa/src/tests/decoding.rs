@@ -25,7 +25,13 @@ fn target(wave_size: u32) -> Target {
     let mut words = [0; 16];
     (words[12], words[14]) = (63, u32::from(wave_size == 32) << 10);
     let descriptor = Descriptor::parse(0, &words);
-    Target { generation: Generation::Rdna3, tier: Tier::best(), descriptor, code: 0..0 }
+    Target {
+        generation: Generation::Rdna3,
+        tier: Tier::best(),
+        strict: None,
+        descriptor,
+        code: 0..0,
+    }
 }
 
 /// An instruction as `llvm-objdump` lists it.

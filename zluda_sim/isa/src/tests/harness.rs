@@ -1,7 +1,7 @@
 //! Builds code objects with LLVM, loads them, and runs snippets of assembly on a wave.
 
 use crate::host::Tier;
-use crate::{Access, Device, Dispatch, Fault, Gpu, Kernel, Statistics};
+use crate::{Access, Device, Dispatch, Fault, Gpu, Grain, Kernel, Random, Statistics};
 use object::{Object, ObjectSegment, ObjectSymbol};
 use std::collections::HashMap;
 use std::fs;
@@ -32,6 +32,18 @@ pub fn devices() -> impl Iterator<Item = Device> {
     Tier::available().map(|tier| Device::on_host(Gpu::named(GPU).unwrap(), tier, 2))
 }
 
+/// A device in strict mode.
+pub fn strict(seed: u64) -> Device {
+    Device::new(Gpu::named(GPU).unwrap()).strict(seed)
+}
+
+/// Assembles a [`kernel`] for each of `codes`, all at once. Their names are `k0`, `k1` and so on.
+pub fn kernels(wave_size: u32, codes: &[impl AsRef<str>]) -> Module {
+    let one =
+        |(index, code): (usize, &_)| kernel(&format!("k{index}"), wave_size, AsRef::as_ref(code));
+    Module::assemble(&codes.iter().enumerate().map(one).collect::<String>(), wave_size)
+}
+
 pub fn range_of<T: ?Sized>(value: *const T, bytes: usize) -> Range<u64> {
     let start = value.cast::<u8>().expose_provenance() as u64;
     start..start + bytes as u64
@@ -42,7 +54,7 @@ pub fn with_mapped<T: ?Sized, R>(device: &Device, data: &mut T, run: impl FnOnce
     let bytes = size_of_val(data);
     let range = range_of(std::ptr::from_mut(data), bytes);
     // SAFETY: `data` is borrowed until it is unmapped, and the tests map only plain integers.
-    unsafe { device.memory().map(range.clone(), Access::ReadWrite) };
+    unsafe { device.memory().map(range.clone(), Access::ReadWrite, Grain::Coarse) };
     let result = run(range.start);
     assert!(device.memory().unmap(range));
     result
@@ -92,7 +104,7 @@ impl Module {
         let range = range_of(self.image.as_ptr(), self.image.len());
         let kernel = Kernel::new(range.start + self.symbols[&format!("{name}.kd")], range.clone());
         // SAFETY: the image is borrowed until it is unmapped.
-        unsafe { device.memory().map(range.clone(), Access::ReadOnly) };
+        unsafe { device.memory().map(range.clone(), Access::ReadOnly, Grain::Coarse) };
         let result = device.run(&kernel, dispatch);
         assert!(device.memory().unmap(range));
         result
@@ -222,11 +234,7 @@ pub fn execute(wave_size: u32, code: &str, state: &State) -> Result<State, Fault
 }
 
 /// Numbers that look random, and are the same in every run.
-pub fn random(mut seed: u64) -> impl FnMut() -> u64 {
-    move || {
-        seed = seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (seed ^ seed >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
+pub fn random(seed: u64) -> impl FnMut() -> u64 {
+    let mut random = Random::new(seed, 0);
+    move || random.bits()
 }

@@ -95,8 +95,11 @@ fn ranges_may_touch_overlap_and_repeat() {
             let (range, writable) = (start..start + random() % 8 * 8, start % 16 == 0);
             // SAFETY: no kernel runs, so nothing is ever accessed.
             unsafe {
-                memory
-                    .map(range.clone(), if writable { Access::ReadWrite } else { Access::ReadOnly })
+                memory.map(
+                    range.clone(),
+                    if writable { Access::ReadWrite } else { Access::ReadOnly },
+                    crate::Grain::Coarse,
+                )
             };
             mapped.push((range, writable));
         }

@@ -2,6 +2,7 @@
 //!
 //! LLVM builds all the code that they run, and no expected value comes from the simulator.
 
+mod approximate;
 mod cases;
 mod compiled;
 mod decoding;
@@ -11,3 +12,5 @@ mod harness;
 mod lanes;
 mod matrix;
 mod memory;
+mod ordering;
+mod waits;

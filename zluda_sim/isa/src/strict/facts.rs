@@ -1,0 +1,180 @@
+//! What the checks need to know of an instruction. Lowering works it out once.
+
+use crate::decode::{Addressing, Form, Instruction, Operand, Scalar};
+use crate::wave::sgpr;
+use std::ops::Range;
+
+/// The halves of a vector register that an operand has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Low,
+    High,
+    Whole,
+}
+
+impl Part {
+    pub fn half(high: bool) -> Self {
+        if high { Part::High } else { Part::Low }
+    }
+
+    pub fn with(self, other: Part) -> Self {
+        if self == other { self } else { Part::Whole }
+    }
+
+    pub(super) fn halves(self) -> Range<usize> {
+        usize::from(self == Part::High)..2 - usize::from(self == Part::Low)
+    }
+}
+
+/// An operand in vector registers.
+#[derive(Debug, Clone, Copy)]
+pub struct Use {
+    pub first: u8,
+    pub count: u8,
+    pub part: Part,
+    pub written: bool,
+}
+
+impl Use {
+    pub(super) fn registers(&self) -> Range<usize> {
+        usize::from(self.first)..usize::from(self.first) + usize::from(self.count)
+    }
+
+    /// The first register that both have a part of.
+    pub(super) fn overlap(&self, other: &Use) -> Option<u8> {
+        let first = self.first.max(other.first);
+        let shared = [self, other].iter().all(|it| it.registers().contains(&first.into()));
+        let apart = self.part != other.part && ![self.part, other.part].contains(&Part::Whole);
+        (shared && !apart).then_some(first)
+    }
+}
+
+/// The registers that an instruction names. Its sources are in their order.
+#[derive(Debug, Default)]
+pub struct Registers {
+    pub vector: Vec<Use>,
+    /// A bit for each SGPR.
+    pub scalar_sources: u128,
+    pub scalar_results: u128,
+}
+
+impl Registers {
+    /// The bits for `count` SGPRs from `first`. Those that only lowered code can name have none.
+    pub fn scalars(first: u8, count: u8) -> u128 {
+        ((1u128 << count) - 1).checked_shl(first.into()).unwrap_or(0)
+    }
+
+    pub(super) fn sources(&self) -> impl Iterator<Item = &Use> {
+        self.vector.iter().filter(|it| !it.written)
+    }
+
+    pub(super) fn results(&self) -> impl Iterator<Item = &Use> {
+        self.vector.iter().filter(|it| it.written)
+    }
+}
+
+/// How many operations of each kind may still be under way after a wait.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Wait {
+    pub loads: Option<u8>,
+    pub stores: Option<u8>,
+    pub lgkm: Option<u8>,
+    /// The SGPR that is added to the count.
+    pub register: u8,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Cache {
+    L0,
+    L1,
+    Scalar,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Alu {
+    Plain,
+    Nop,
+    Transcendental,
+    Wmma,
+    CompareToExec,
+    Permute,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Class {
+    Alu(Alu),
+    Wait(Wait),
+    /// Waits until every vector ALU instruction has written its result.
+    AluWait,
+    Invalidate(Cache),
+    /// A call or a return.
+    Call,
+    ScalarLoad,
+    /// A message with an answer.
+    Message,
+    /// Says which counters it steps. A flat instruction steps both.
+    Memory {
+        lds: bool,
+        vector: bool,
+    },
+    Other,
+}
+
+#[derive(Debug)]
+pub struct Facts {
+    pub(super) offset: i64,
+    pub(super) class: Class,
+    pub(super) registers: Registers,
+}
+
+impl Facts {
+    /// `offset` is the instruction's distance from the kernel's first.
+    pub fn new(instruction: &Instruction, offset: i64, registers: Registers) -> Self {
+        let class = match (instruction.mnemonic, &instruction.form) {
+            ("buffer_gl0_inv", _) => Class::Invalidate(Cache::L0),
+            ("buffer_gl1_inv" | "s_gl1_inv", _) => Class::Invalidate(Cache::L1),
+            ("s_dcache_inv", _) => Class::Invalidate(Cache::Scalar),
+            (mnemonic, Form::Scalar(scalar)) => scalar_class(mnemonic, scalar),
+            (_, Form::ScalarMemory(_)) => Class::ScalarLoad,
+            (mnemonic, Form::Vector(_) | Form::Dual(..)) => Class::Alu(alu(mnemonic)),
+            (_, Form::Lds(_)) => Class::Memory { lds: true, vector: false },
+            (_, Form::Memory(memory)) => Class::Memory {
+                lds: matches!(memory.addressing, Addressing::Flat { .. }),
+                vector: true,
+            },
+        };
+        Facts { offset, class, registers }
+    }
+}
+
+fn scalar_class(mnemonic: &str, &Scalar { dst, immediate, .. }: &Scalar) -> Class {
+    let field = |low: u32| Some((immediate >> low & 63) as u8);
+    let register = if let Operand::Sgpr(register) = dst { register } else { sgpr::ZERO };
+    let none = Wait { loads: None, stores: None, lgkm: None, register };
+    match mnemonic {
+        "s_waitcnt" => {
+            Class::Wait(Wait { loads: field(10), lgkm: field(4), register: sgpr::ZERO, ..none })
+        }
+        "s_waitcnt_vmcnt" => Class::Wait(Wait { loads: field(0), ..none }),
+        "s_waitcnt_vscnt" => Class::Wait(Wait { stores: field(0), ..none }),
+        "s_waitcnt_lgkmcnt" => Class::Wait(Wait { lgkm: field(0), ..none }),
+        "s_wait_idle" => {
+            Class::Wait(Wait { loads: Some(0), stores: Some(0), lgkm: Some(0), ..none })
+        }
+        "s_waitcnt_depctr" if immediate >> 12 == 0 => Class::AluWait,
+        "s_setpc_b64" | "s_swappc_b64" | "s_call_b64" => Class::Call,
+        "s_sendmsg_rtn_b32" | "s_sendmsg_rtn_b64" => Class::Message,
+        _ => Class::Other,
+    }
+}
+
+fn alu(mnemonic: &str) -> Alu {
+    match mnemonic.split('_').nth(1).unwrap_or_default() {
+        "nop" => Alu::Nop,
+        "exp" | "log" | "rcp" | "rsq" | "sqrt" | "sin" | "cos" => Alu::Transcendental,
+        "wmma" => Alu::Wmma,
+        "cmpx" => Alu::CompareToExec,
+        "permlane16" | "permlanex16" | "permlane64" => Alu::Permute,
+        _ => Alu::Plain,
+    }
+}
