@@ -46,7 +46,6 @@ fn every_kind_of_use_needs_its_wait() {
         "v_readfirstlane_b32 s8, v1",
         "v_writelane_b32 v1, 0, 3",
         "v_cmp_eq_u32 vcc, 0, v1",
-        "v_wmma_f32_16x16x16_f16 v[0:7], v[8:15], v[8:15], 0",
         "ds_store_b32 v24, v1",
         "ds_load_b32 v1, v24",
         "ds_bpermute_b32 v4, v1, v24",
@@ -70,6 +69,8 @@ fn every_kind_of_use_needs_its_wait() {
     let scalar =
         scalar.iter().map(|it| [it, lgkm, loads, "s13 is used before `s_waitcnt lgkmcnt`"]);
     check(&[32, 64], &vector.chain(scalar).collect::<Vec<_>>());
+    let wmma = "ds_load_b32 v7, v24; #; v_wmma_f32_16x16x16_f16 v[0:7], v[8:15], v[8:15], 0";
+    check(&[32], &[[wmma, lgkm, loads, "v7 is used"]]);
 }
 
 #[test]
