@@ -1,11 +1,13 @@
-//! Native HIP kernels, built by clang, give the CPU's results on the simulator in both wave sizes.
+//! Native HIP kernels, built by clang, give the CPU's results on the simulator in both wave sizes,
+//! with and without strict mode.
 
-use zluda_tests::{Build, Run, simulated};
+use zluda_tests::{Build, Run, simulated, strictly_simulated};
 
-fn run(wave_size: u32, case: &str) -> String {
+fn run(wave_size: u32, case: &str) -> [String; 2] {
     let wave = if wave_size == 64 { "-mwavefrontsize64" } else { "-mno-wavefrontsize64" };
     let program = Build::hip("sim/kernels.hip").arg(wave).arg(format!("-DWAVE={wave_size}"));
-    simulated(program.build()).arg(case).run().clean()
+    let program = program.build();
+    [simulated(&program), strictly_simulated(&program)].map(|mut it| it.arg(case).run().clean())
 }
 
 macro_rules! cases {
@@ -40,8 +42,7 @@ cases!(
 
 #[test]
 fn device_printf() {
-    for wave_size in [32, 64] {
-        let output = run(wave_size, "device_printf");
+    for output in [32, 64].into_iter().flat_map(|wave_size| run(wave_size, "device_printf")) {
         let mut lines: Vec<_> = output.lines().collect();
         lines.sort_unstable();
         let expected = [

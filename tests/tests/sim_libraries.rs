@@ -1,17 +1,21 @@
-//! AMD's own rocBLAS and MIOpen kernels give the CPU's results on the simulator.
+//! AMD's own rocBLAS and MIOpen kernels give the CPU's results on the simulator, with and without
+//! strict mode.
 
-use zluda_tests::{Build, Run, Stats, simulated};
+use zluda_tests::{Build, Run, Stats, simulated, strictly_simulated};
 
 /// Runs a case, which must dispatch a kernel whose name contains each of `kernels`.
 fn check(source: &str, library: &str, case: &str, kernels: &[&str]) {
     let stats = Stats::new();
-    simulated(Build::host(source).rocm().arg(library).build())
-        .arg(case)
-        .env("ZLUDA_SIM_STATS", stats.path())
-        // Debian's MIOpen offers these solvers but lacks their sources.
-        .env("MIOPEN_DEBUG_CONV_WINOGRAD", "0")
-        .run()
-        .clean();
+    let program = Build::host(source).rocm().arg(library).build();
+    for mut command in [simulated(&program), strictly_simulated(&program)] {
+        command
+            .arg(case)
+            .env("ZLUDA_SIM_STATS", stats.path())
+            // Debian's MIOpen offers these solvers but lacks their sources.
+            .env("MIOPEN_DEBUG_CONV_WINOGRAD", "0")
+            .run()
+            .clean();
+    }
     let ran: Vec<_> = stats.dispatches().into_iter().map(|dispatch| dispatch.kernel).collect();
     for kernel in kernels {
         assert!(ran.iter().any(|name| name.contains(kernel)), "no {kernel} in {ran:#?}");

@@ -15,6 +15,7 @@ macro_rules! cases {
         #[test]
         fn $case() {
             case(stringify!($case)).run().clean();
+            case(stringify!($case)).env("ZLUDA_SIM_STRICT", "1").run().clean();
         }
     )*};
 }
@@ -46,7 +47,10 @@ fn the_default_gpu_is_a_gfx1101() {
 
 #[test]
 fn two_gpus() {
-    case("two_gpus").env("ZLUDA_SIM_GPU", "gfx1101,gfx1101").run().clean();
+    for seed in ["0", "1"] {
+        let variables = [("ZLUDA_SIM_GPU", "gfx1101,gfx1101"), ("ZLUDA_SIM_STRICT", seed)];
+        case("two_gpus").envs(variables).run().clean();
+    }
 }
 
 #[test]
@@ -68,6 +72,8 @@ fn a_forked_child_cannot_launch_on_its_parents_gpu() {
 fn rocm_6_runs_too() {
     let program = Build::hip("sim/runtime.hip").rocm_6().build();
     for name in ["launch", "copies", "host_memory", "streams_and_events", "independent_queues"] {
-        on_rocm_6(&program).arg(name).run().clean();
+        for seed in ["0", "1"] {
+            on_rocm_6(&program).arg(name).env("ZLUDA_SIM_STRICT", seed).run().clean();
+        }
     }
 }
