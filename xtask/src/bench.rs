@@ -15,6 +15,9 @@ pub fn run() -> Result<()> {
     setup::install_for(Purpose::Bench)?;
     dist::build()?;
     simulator()?;
+    process::run(
+        process::cargo().args("run -q --release -p ptx-stress --bin bench_parser".split(' ')),
+    )?;
     compiler()?;
     crate::bench_check::run()?;
     crate::bench_tracer::run()?;

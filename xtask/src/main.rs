@@ -7,6 +7,7 @@ mod cudnn_parts;
 mod demo;
 mod dist;
 mod dist_windows;
+mod fuzz;
 mod machine;
 mod process;
 mod setup;
@@ -53,8 +54,16 @@ enum Task {
         #[arg(long)]
         all: bool,
     },
-    /// Measure the simulator, the compiler and convolutions; KATAGO=path adds KataGo's kernels
+    /// Measure the simulator, the parser, the compiler and convolutions; KATAGO=path adds KataGo's kernels
     Bench,
+    /// Fuzz a parser, and count its panics, hangs and runaway memory; needs a C++ compiler
+    Fuzz {
+        #[arg(value_enum)]
+        target: fuzz::Target,
+        /// How much CPU time to spend
+        #[arg(long, value_name = "N", default_value_t = 10)]
+        minutes: u32,
+    },
     /// Only install the tools for a purpose
     Setup {
         #[arg(value_enum, default_value_t = Purpose::Build)]
@@ -90,6 +99,7 @@ fn run(task: Task) -> Result<()> {
         Task::Clippy => test::clippy(),
         Task::Test { all } => test::run(all),
         Task::Bench => bench::run(),
+        Task::Fuzz { target, minutes } => fuzz::run(target, minutes),
         Task::Setup { purpose } => setup::install_for(purpose),
         Task::Bindings => {
             setup::install_for(Purpose::Test)?;

@@ -16,7 +16,7 @@ static COMPILER: LazyLock<Compiler> = LazyLock::new(|| {
 
 /// Tells the user what the compiler found, and gives CUDA's status for it.
 pub fn report(error: &ptx_jit::Error) -> Error {
-    Error::from(error).because(error)
+    Error::from(error).because(format_args!("{error:#}"))
 }
 
 type Compiled = OnceLock<Result<Arc<CodeObject>>>;
@@ -33,6 +33,10 @@ impl Program {
         let kernels = ptx.interface().kernels.iter().enumerate();
         let kernel_indices = kernels.map(|(index, kernel)| (kernel.name.clone(), index)).collect();
         Ok(Arc::new(Program { ptx, kernel_indices, compiled: Mutex::default() }))
+    }
+
+    pub fn ptx(&self) -> &ptx_jit::Module {
+        &self.ptx
     }
 
     pub fn interface(&self) -> &Interface {

@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use crate::unit::{Compression, Unit, decompress};
+use crate::compression::{Compression, decompress};
+use crate::unit::Unit;
 use crate::{Error, damaged};
 
 pub const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
@@ -36,6 +37,8 @@ pub enum Choice {
 
 struct Entry<'a> {
     header: &'a [u8; ENTRY_HEADER_SIZE],
+    /// With the strings that follow its fields.
+    whole_header: &'a [u8],
     payload: &'a [u8],
 }
 
@@ -52,10 +55,11 @@ impl<'a> Entry<'a> {
         let header = rest.first_chunk::<ENTRY_HEADER_SIZE>()?;
         let header_size = u32::from_le_bytes(field(header, 4)) as usize;
         let payload_size = usize::try_from(u64::from_le_bytes(field(header, 8))).ok()?;
-        let body = rest.get(header_size..).filter(|_| header_size >= ENTRY_HEADER_SIZE)?;
+        let (whole_header, body) =
+            rest.split_at_checked(header_size).filter(|_| header_size >= ENTRY_HEADER_SIZE)?;
         let (payload, after) = body.split_at_checked(payload_size)?;
         *rest = after;
-        Some(Self { header, payload })
+        Some(Self { header, whole_header, payload })
     }
 
     fn content(&self) -> Content {
@@ -94,10 +98,17 @@ impl<'a> Entry<'a> {
     }
 
     fn unit(&self) -> Result<Unit, Error> {
-        match self.compressed()? {
-            Some((compression, bytes, size)) => Unit::compressed(compression, bytes, size),
-            None => Ok(Unit::from_padded_text(self.payload)),
-        }
+        let unit = match self.compressed()? {
+            Some((compression, bytes, size)) => Unit::compressed(compression, bytes, size)?,
+            None => Unit::from_padded_text(self.payload)?,
+        };
+        Ok(unit.in_entry(self.content().architecture, self.source_name().unwrap_or_default()))
+    }
+
+    /// The file that it was compiled from. nvcc gives that in debug and `-rdc` builds.
+    fn source_name(&self) -> Option<&'a [u8]> {
+        let [offset, length] = [32, 36].map(|at| u32::from_le_bytes(field(self.header, at)));
+        self.whole_header.get(offset as usize..)?.get(..length as usize)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Reading an [`Image`] only walks headers and copies the chosen entries, so that a program may
 //! load thousands; [`Unit::text`] decompresses. No size stated in an image is trusted.
 
+mod compression;
 mod container;
 mod file;
 mod memory;
@@ -10,7 +11,7 @@ mod unit;
 
 pub use file::{EMPTY_SIZE, LINKED_WRAPPER_SIGNATURE, SIGNATURE, machine_code, size_of_first};
 pub use memory::stored_bytes;
-pub use unit::Unit;
+pub use unit::{TEXT_LIMIT, Unit};
 
 use container::Choice;
 
@@ -50,8 +51,15 @@ impl Image {
                 Err(damaged("it is a fatbin wrapper, whose pointers mean nothing in a file"))
             }
             Some(&ELF_MAGIC) => Err(Error::NoPtx("machine code in an ELF file".into())),
-            _ => Ok(Self { units: vec![Unit::from_text(bytes)] }),
+            _ => Ok(Self { units: vec![Unit::from_text(bytes)?] }),
         }
+    }
+
+    /// Gives the name by which diagnostics call the image, such as the path of its file.
+    #[must_use]
+    pub fn named(mut self, name: &str) -> Self {
+        self.units.iter_mut().for_each(|unit| unit.set_image_name(name));
+        self
     }
 
     /// One unit for each translation unit, and at least one. Only `nvcc -rdc` makes several.
@@ -75,6 +83,8 @@ impl Image {
         if units.is_empty() {
             return Err(Error::NoPtx(container::describe(&others)));
         }
-        Ok(Self { units })
+        let image = Self { units };
+        unit::check_size(image.size() as u64)?;
+        Ok(image)
     }
 }

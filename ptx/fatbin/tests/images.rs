@@ -76,7 +76,7 @@ fn both_compressions_are_read_and_held_to_their_size() {
     for (flag, data) in [(LZ4, LZ4_BLOCK), (ZSTD, ZSTD_FRAME)] {
         let stating = |size| read(&fatbin(&[entry(PTX, 80, flag, data, size)]));
         assert_eq!(stating(21).unwrap(), [TEXT]);
-        for false_size in [0, 20, 22, 1 << 30, u64::MAX] {
+        for false_size in [0, 20, 22, 1 << 30] {
             assert!(matches!(stating(false_size), Err(Error::Damaged(_))), "{false_size}");
         }
     }
@@ -146,4 +146,41 @@ fn text_is_read_as_editors_save_it() {
         assert_eq!(read(saved).unwrap(), [".v"]);
     }
     assert_eq!(read(b"// caf\xe9").unwrap(), ["// caf\u{fffd}"]);
+}
+
+#[test]
+fn a_lone_carriage_return_ends_a_line_only_where_most_lines_end_so() {
+    assert_eq!(read(b"// a\rb\rc\rd\r\n").unwrap(), ["// a\nb\nc\nd\r\n"]);
+    assert_eq!(read(b"// a\rb\nc\r\n").unwrap(), ["// a\rb\nc\r\n"]);
+}
+
+#[test]
+fn more_text_than_the_limit_is_refused_before_it_is_unpacked() {
+    let claiming = |size| fatbin(&[entry(PTX, 80, ZSTD, ZSTD_FRAME, size)]);
+    let limit = ptx_fatbin::TEXT_LIMIT as u64;
+    assert!(Image::from_bytes(&claiming(limit)).is_ok());
+    // The zeros are never touched, so they take no memory.
+    let text = vec![0; ptx_fatbin::TEXT_LIMIT + 1];
+    for image in [claiming(limit + 1), claiming(u64::MAX), claiming(limit / 2 + 1).repeat(2), text]
+    {
+        assert!(matches!(Image::from_bytes(&image), Err(Error::Damaged(_))));
+    }
+    assert_eq!(
+        read(&claiming(1 << 31)).unwrap_err().to_string(),
+        "the image is damaged: it has 2147483648 bytes of PTX, and the limit is 1073741824"
+    );
+}
+
+#[test]
+fn each_unit_has_a_name() {
+    let names = |bytes: &[u8]| {
+        let image = Image::from_bytes(bytes).unwrap();
+        [image.units()[0].name(), image.named("a file").units()[0].name()]
+    };
+    assert_eq!(names(b".version"), ["<PTX in memory>", "a file"]);
+    let mut entry = plain(PTX, 80);
+    assert_eq!(names(&fatbin(&[entry.clone()])), ["<compute_80 PTX>", "a file<compute_80 PTX>"]);
+    (entry[32], entry[36]) = (64, 4);
+    entry[64..68].copy_from_slice(b"a.cu");
+    assert_eq!(names(&fatbin(&[entry]))[0], "<compute_80 PTX of a.cu>");
 }

@@ -1,11 +1,18 @@
 //! The one error type of the compiler: what went wrong, where, and whose fault it is.
 
+#[cfg(test)]
+mod tests;
+
 use std::fmt;
 
-use ptx_parser::{Span, SyntaxError};
+pub use ptx_parser::excerpt::Excerpt;
+pub(crate) use ptx_parser::excerpt::Lines;
+use ptx_parser::{Span, SyntaxError, excerpt};
 
 /// The longest piece of source that a message quotes, in characters.
 const QUOTE_LIMIT: usize = 160;
+/// The longest message, in bytes. One that repeats a name is as long as that.
+const MESSAGE_LIMIT: usize = 2000;
 
 /// Whose fault a failure is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,9 +23,12 @@ pub enum DiagnosticKind {
     Unsupported,
     /// A bug in this compiler.
     Internal,
+    /// No failure: the kernel compiles, but may not do what it does on an NVIDIA GPU.
+    Warning,
 }
 
-/// Why a module or a kernel cannot be compiled. It displays as one line.
+/// Why a module or a kernel cannot be compiled. It displays as one line. With `{:#}`, more lines
+/// give its file and column, and show the source line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
     /// Whose fault it is.
@@ -31,12 +41,28 @@ pub struct Diagnostic {
     pub text: String,
     /// What is wrong with it.
     pub message: String,
+    /// What the PTX text is called.
+    pub file: Option<Box<str>>,
+    /// Where in its line the fault lies.
+    pub excerpt: Option<Box<Excerpt>>,
 }
 
 impl Diagnostic {
     /// A failure that has no place in the source.
     pub fn new(kind: DiagnosticKind, message: impl Into<String>) -> Self {
-        Self { kind, kernel: None, line: None, text: String::new(), message: message.into() }
+        let mut message = message.into();
+        if message.len() > MESSAGE_LIMIT {
+            message = format!("{}...", &message[..message.floor_char_boundary(MESSAGE_LIMIT)]);
+        }
+        let (kernel, line, text, file, excerpt) = Default::default();
+        Self { kind, kernel, line, text, message, file, excerpt }
+    }
+
+    /// Names the PTX text, unless it has a name.
+    #[must_use]
+    pub fn in_file(mut self, name: &str) -> Self {
+        self.file.get_or_insert_with(|| name.into());
+        self
     }
 
     /// Names the kernel that failed.
@@ -52,31 +78,15 @@ impl Diagnostic {
         self.among(&mut Lines::new(source), span)
     }
 
-    fn among(mut self, lines: &mut Lines<'_>, span: Span) -> Self {
-        self.line = Some(lines.number_at(span.start as usize));
-        self.text = quote(lines.source.get(span.range()).unwrap_or_default());
-        self
-    }
-}
-
-/// Numbers lines by counting from the last place asked for, so that places in order cost one pass.
-pub(crate) struct Lines<'s> {
-    source: &'s str,
-    offset: usize,
-    number: u32,
-}
-
-impl<'s> Lines<'s> {
-    pub fn new(source: &'s str) -> Self {
-        Self { source, offset: 0, number: 1 }
+    fn among(self, lines: &mut Lines<'_>, span: Span) -> Self {
+        let text = quote(lines.source().get(span.range()).unwrap_or_default());
+        let culprit = excerpt::culprit(lines.source(), span, &self.message);
+        self.marking(lines, culprit, text)
     }
 
-    fn number_at(&mut self, offset: usize) -> u32 {
-        let between = self.source.get(offset.min(self.offset)..offset.max(self.offset));
-        let ends = between.unwrap_or_default().bytes().filter(|&byte| byte == b'\n').count() as u32;
-        self.number = if offset < self.offset { self.number - ends } else { self.number + ends };
-        self.offset = offset;
-        self.number
+    fn marking(self, lines: &mut Lines<'_>, span: Span, text: String) -> Self {
+        let (line, excerpt) = lines.place(span);
+        Self { line: Some(line), text, excerpt: Some(Box::new(excerpt)), ..self }
     }
 }
 
@@ -98,6 +108,7 @@ impl fmt::Display for Diagnostic {
             DiagnosticKind::Malformed => "malformed PTX",
             DiagnosticKind::Unsupported => "unsupported PTX",
             DiagnosticKind::Internal => "internal compiler error",
+            DiagnosticKind::Warning => "doubtful PTX",
         })?;
         if let Some(kernel) = &self.kernel {
             write!(f, " in kernel {kernel}")?;
@@ -109,7 +120,12 @@ impl fmt::Display for Diagnostic {
         if !self.text.is_empty() {
             write!(f, ": `{}`", self.text)?;
         }
-        Ok(())
+        match (&self.excerpt, self.line) {
+            (Some(excerpt), Some(line)) if f.alternate() => {
+                excerpt.write(f, self.file.as_deref().unwrap_or("<PTX>"), line)
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -138,6 +154,11 @@ impl Fault {
         Self { kind: DiagnosticKind::Internal, ..Self::malformed(message) }
     }
 
+    #[allow(dead_code, reason = "no pass warns yet")]
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self { kind: DiagnosticKind::Warning, ..Self::malformed(message) }
+    }
+
     /// An opcode reached the decoder of another family.
     pub fn misrouted() -> Self {
         Self::internal("the opcode was given to the wrong decoder")
@@ -164,13 +185,9 @@ impl Fault {
 
 /// Reports a syntax error, quoting the part of its line that lies around it.
 pub(crate) fn syntax(source: &str, error: SyntaxError) -> Diagnostic {
-    let (before, after) = source.split_at_checked(error.span.start as usize).unwrap_or_default();
-    let on_line = |c: &char| !matches!(c, '\n' | '\0');
-    let lead = before.chars().rev().take_while(on_line).take(QUOTE_LIMIT / 2);
-    let tail = after.chars().take_while(on_line).take(QUOTE_LIMIT);
-    let start = before.len() - lead.map(char::len_utf8).sum::<usize>();
-    let end = before.len() + tail.map(char::len_utf8).sum::<usize>();
-    let span = Span { start: start as u32, end: end as u32 };
-    let diagnostic = Diagnostic::new(DiagnosticKind::Malformed, error.message).at(source, span);
-    Diagnostic { kernel: error.function, ..diagnostic }
+    let kind =
+        if error.may_be_valid { DiagnosticKind::Unsupported } else { DiagnosticKind::Malformed };
+    let (lead, tail) = excerpt::around(source, error.span.start as usize);
+    let diagnostic = Diagnostic { kernel: error.function, ..Diagnostic::new(kind, error.message) };
+    diagnostic.marking(&mut Lines::new(source), error.span, quote(&format!("{lead}{tail}")))
 }

@@ -12,6 +12,7 @@ use ptx_parser::ast::{self, Item, Linkage, StateSpace, Statement};
 use crate::diagnostic::{self, Diagnostic, Fault, Result};
 use crate::interface::{Interface, Kernel, Parameter, Pointer, TRAP_FLAG, Variable, VariableSpace};
 use crate::layout::{Contents, Layout, NamedPointer};
+use crate::limits::Gaps;
 use crate::types::Type;
 
 /// The most that a kernel's parameters may take, on any NVIDIA GPU.
@@ -54,10 +55,19 @@ impl Index {
         let (header, mut parser) = Parser::open(source).map_err(syntax)?;
         let mut builder = Builder::default();
         builder.header(&header).map_err(|fault| fault.at(header.span).quoting(source))?;
-        while let Some(item) = parser.next_item().map_err(syntax)? {
+        while let Some(item) = parser.next_item_keeping(is_indexed).map_err(syntax)? {
             builder.item(&item).map_err(|fault| fault.quoting(source))?;
         }
         builder.finish().map_err(|fault| fault.quoting(source))
+    }
+}
+
+/// Whether the index needs a statement. Nothing else of a body is kept, however large it is.
+fn is_indexed(statement: &Statement<'_>) -> bool {
+    match statement {
+        Statement::Instruction(instruction) => matches!(instruction.opcode, "trap" | "brkpt"),
+        Statement::Variable(it) => matches!(it.space, StateSpace::Global | StateSpace::Const),
+        _ => false,
     }
 }
 
@@ -73,6 +83,7 @@ struct Builder<'a> {
     index: Index,
     pointers: Vec<PendingPointer<'a>>,
     traps: bool,
+    gaps: Gaps,
 }
 
 impl<'a> Builder<'a> {
@@ -164,7 +175,7 @@ impl<'a> Builder<'a> {
         space: VariableSpace,
         layout: Layout,
     ) -> Result<Symbol> {
-        let contents = Contents::of(variable, layout)?;
+        let contents = Contents::of(variable, layout, &mut self.gaps)?;
         let (owner, span) = (self.index.interface.variables.len(), variable.span);
         let pending = |pointer| PendingPointer { owner, pointer, span };
         self.pointers.extend(contents.pointers.into_iter().map(pending));

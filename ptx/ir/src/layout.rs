@@ -3,6 +3,7 @@
 use ptx_parser::ast::{self, Initializer};
 
 use crate::diagnostic::{Fault, Result};
+use crate::limits::Gaps;
 use crate::types::Type;
 
 /// Larger than any GPU's memory, and small enough that sums of sizes cannot overflow.
@@ -75,13 +76,13 @@ pub(crate) struct Contents<'a> {
 }
 
 impl<'a> Contents<'a> {
-    pub fn of(variable: &ast::Variable<'a>, layout: Layout) -> Result<Self> {
+    pub fn of(variable: &ast::Variable<'a>, layout: Layout, gaps: &mut Gaps) -> Result<Self> {
         let mut contents = Self::default();
         if let Some(initializer) = &variable.initializer {
             let mut dimensions = variable.dimensions.clone();
             dimensions.extend((variable.lanes > 1).then_some(Some(variable.lanes.into())));
             let place = Place { offset: 0, size: layout.size, ty: element_type(variable) };
-            let filled = contents.fill(initializer, place, &dimensions);
+            let filled = contents.fill(initializer, place, &dimensions, gaps);
             filled.map_err(|fault| fault.at(variable.span))?;
         }
         Ok(contents)
@@ -92,6 +93,7 @@ impl<'a> Contents<'a> {
         initializer: &Initializer<'a>,
         place: Place,
         dimensions: &[Option<u64>],
+        gaps: &mut Gaps,
     ) -> Result<()> {
         let misfit = || Fault::malformed("the initialiser does not fit the variable");
         match (initializer, dimensions) {
@@ -103,25 +105,26 @@ impl<'a> Contents<'a> {
                 let size = place.size / length.max(1);
                 (0..).zip(elements).try_for_each(|(index, element)| {
                     let offset = place.offset + index * size;
-                    self.fill(element, Place { offset, size, ..place }, inner)
+                    self.fill(&element, Place { offset, size, ..place }, inner, gaps)
                 })
             }
             _ if !dimensions.is_empty() || place.size != place.ty.bytes().into() => Err(misfit()),
             (&Initializer::Constant(constant), _) => {
-                self.write(place, place.ty.encode(constant).ok_or_else(misfit)?)
+                self.write(place, place.ty.encode(constant).ok_or_else(misfit)?, gaps)
             }
             (&Initializer::Address { name, offset, byte }, _) => {
                 self.point(place, name, offset, byte);
-                self.write(place, 0)
+                self.write(place, 0, gaps)
             }
             (Initializer::List(_) | Initializer::Field(..), _) => Err(misfit()),
         }
     }
 
-    fn write(&mut self, place: Place, bits: u64) -> Result<()> {
+    fn write(&mut self, place: Place, bits: u64, gaps: &mut Gaps) -> Result<()> {
         if place.offset > INITIAL_LIMIT {
             return Err(Fault::unsupported("the initialiser is larger than 256 MiB"));
         }
+        gaps.add(place.offset.saturating_sub(self.bytes.len() as u64))?;
         self.bytes.resize(place.offset as usize, 0);
         self.bytes.extend(&u128::from(bits).to_le_bytes()[..place.size as usize]);
         Ok(())

@@ -22,7 +22,7 @@ mod tests;
 mod types;
 mod validate;
 
-pub use diagnostic::{Diagnostic, DiagnosticKind};
+pub use diagnostic::{Diagnostic, DiagnosticKind, Excerpt};
 use index::Index;
 pub use interface::{Interface, Kernel, Parameter, Pointer, TRAP_FLAG, Variable, VariableSpace};
 pub use layout::Layout;

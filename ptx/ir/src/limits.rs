@@ -1,4 +1,5 @@
-//! Refuses a kernel that declares more memory than any Radeon has.
+//! Refuses a kernel that declares more memory than any Radeon has, and a module whose initial
+//! values would take memory out of all proportion to its text.
 
 use crate::diagnostic::{Fault, Result};
 use crate::op::Space;
@@ -7,6 +8,22 @@ use crate::program::{Function, Program, Static};
 const SHARED_BYTES: u64 = 64 << 10;
 /// PTX's own limit for a thread. LLVM reports a stack that is within it but too large for the GPU.
 const LOCAL_BYTES: u64 = 512 << 10;
+/// The zeros that initialisers leave out between their values, as `{{1}, {2}}` does, in one module.
+const GAP_BYTES: u64 = 16 << 20;
+
+/// Counts those zeros.
+#[derive(Default)]
+pub(crate) struct Gaps(u64);
+
+impl Gaps {
+    pub fn add(&mut self, bytes: u64) -> Result<()> {
+        self.0 = self.0.saturating_add(bytes);
+        if self.0 <= GAP_BYTES {
+            return Ok(());
+        }
+        Err(Fault::unsupported(format!("initialisers leave gaps of more than {GAP_BYTES} bytes")))
+    }
+}
 
 pub(crate) fn check(program: &Program) -> Result<()> {
     program.functions.iter().try_for_each(check_local)?;

@@ -238,7 +238,7 @@ fn the_validator_refuses_broken_programs() {
 #[test]
 fn large_counts_and_long_chains_cost_little() {
     assert_eq!(
-        lowered(".reg .b32 %x<4000000000>; mov.b32 %x3999999999, 0;").functions[0].registers.len(),
+        lowered(".reg .b32 %x<100000000>; mov.b32 %x99999999, 0;").functions[0].registers.len(),
         2
     );
     let chain: String = (0..5000).map(|n| format!(".func f{n}() {{ call f{}; }}", n + 1)).collect();

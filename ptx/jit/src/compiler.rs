@@ -146,7 +146,7 @@ fn converse(
     for source in [None, Some(module.source())] {
         match worker.ask(&Request { job: job.clone(), source }, time_limit)? {
             Reply::Compiled(code) => return Ok(Ok(code)),
-            Reply::Refused(diagnostic) => return Ok(Err(diagnostic.into())),
+            Reply::Refused(diagnostic) => return Ok(Err(diagnostic.in_file(&module.name).into())),
             Reply::NeedSource => {}
         }
     }

@@ -2,14 +2,14 @@
 
 use ptx_ir::{Diagnostic, DiagnosticKind};
 
-/// A failure to read an image or to compile. It displays as one line.
+/// A failure to read an image or to compile. It displays as one line; `{:#}` adds the source line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The text is not valid PTX.
-    #[error("{0}")]
+    #[error(transparent)]
     MalformedPtx(Diagnostic),
     /// The PTX may be valid, but we cannot translate it, or not for this GPU.
-    #[error("{0}")]
+    #[error(transparent)]
     UnsupportedPtx(Diagnostic),
     /// The image holds only NVIDIA's machine code.
     #[error("{0}")]
@@ -29,7 +29,9 @@ impl From<Diagnostic> for Error {
     fn from(diagnostic: Diagnostic) -> Self {
         match diagnostic.kind {
             DiagnosticKind::Malformed => Self::MalformedPtx(diagnostic),
-            DiagnosticKind::Unsupported => Self::UnsupportedPtx(diagnostic),
+            DiagnosticKind::Unsupported | DiagnosticKind::Warning => {
+                Self::UnsupportedPtx(diagnostic)
+            }
             DiagnosticKind::Internal => Self::WorkerFailed(diagnostic.to_string()),
         }
     }

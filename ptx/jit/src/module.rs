@@ -16,6 +16,12 @@ impl Image {
         Ok(Self(ptx_fatbin::Image::from_bytes(bytes)?))
     }
 
+    /// Gives the name by which diagnostics call it, such as the path of its file.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        Self(self.0.named(name))
+    }
+
     /// Reads a fatbin wrapper, a fatbin, or PTX text that ends in a NUL.
     ///
     /// # Safety
@@ -37,6 +43,8 @@ impl From<ptx_fatbin::Image> for Image {
 pub struct Module {
     ptx: ptx_ir::Module,
     pub(crate) digest: Digest,
+    /// What diagnostics call its text.
+    pub(crate) name: String,
 }
 
 impl Module {
@@ -54,7 +62,9 @@ impl Module {
             let message = "the image is neither a fatbin nor PTX, which has a `.version` directive";
             return Err(Error::DamagedImage(message.into()));
         }
-        Ok(Self { digest: digest(source.as_bytes()), ptx: ptx_ir::Module::parse(source)? })
+        let (name, digest) = (unit.name(), digest(source.as_bytes()));
+        let ptx = ptx_ir::Module::parse(source).map_err(|it| it.in_file(&name))?;
+        Ok(Self { ptx, digest, name })
     }
 
     /// Its kernels and variables.
@@ -71,6 +81,6 @@ impl Module {
     /// proportion to the text, and starts no worker. What depends on the GPU, such as a stack that
     /// is too large for it, shows only when the kernel is compiled.
     pub fn untranslatable(&self) -> Vec<Diagnostic> {
-        self.ptx.untranslatable()
+        self.ptx.untranslatable().into_iter().map(|it| it.in_file(&self.name)).collect()
     }
 }

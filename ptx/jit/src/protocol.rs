@@ -8,7 +8,7 @@
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 
-use ptx_ir::{Diagnostic, DiagnosticKind};
+use ptx_ir::{Diagnostic, DiagnosticKind, Excerpt};
 use serde::{Deserialize, Serialize};
 
 pub use crate::code_object::Slot;
@@ -72,6 +72,8 @@ struct DiagnosticFields {
     line: Option<u32>,
     text: String,
     message: String,
+    file: Option<Box<str>>,
+    excerpt: Option<Box<Excerpt>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,6 +82,7 @@ enum DiagnosticKinds {
     Malformed,
     Unsupported,
     Internal,
+    Warning,
 }
 
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {

@@ -1,8 +1,12 @@
 //! The syntax tree. Names borrow from the source, and directives and modifiers lose their dot.
 //!
 //! Debug information (`.file`, `.loc`, `.section`) and `.pragma` are checked and left out.
+//! A function that is declared inside another's body is an item of its own, after that one.
+
+use std::rc::Rc;
 
 use crate::Span;
+pub use crate::initializer::{Elements, List};
 
 /// The directives that open a module.
 #[derive(Clone, Debug, PartialEq)]
@@ -99,7 +103,7 @@ pub enum Initializer<'a> {
         byte: Option<u8>,
     },
     /// `{a, b}`
-    List(Vec<Initializer<'a>>),
+    List(List<'a>),
     /// `field = value`, in a texture's, sampler's or surface's list.
     Field(&'a str, Box<Initializer<'a>>),
 }
@@ -166,6 +170,9 @@ pub enum Statement<'a> {
     CallTargets(&'a str),
     /// An instruction.
     Instruction(Instruction<'a>),
+    /// The whole body of a function that does not parse, in a module whose PTX is newer than the
+    /// grammar. The span is that of the first token that is not understood.
+    Unknown(Span),
 }
 
 /// A label, or `prefix<count>` for several.
@@ -181,13 +188,13 @@ pub struct LabelRange<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instruction<'a> {
     /// The predicate that it runs under.
-    pub guard: Option<Operand<'a>>,
+    pub guard: Option<Box<Operand<'a>>>,
     /// The name before the first dot.
     pub opcode: &'a str,
     /// The rest of the name, types included, in order.
-    pub modifiers: Vec<&'a str>,
+    pub modifiers: Rc<[&'a str]>,
     /// Destinations, then sources.
-    pub operands: Vec<Operand<'a>>,
+    pub operands: Box<[Operand<'a>]>,
     /// All of it.
     pub span: Span,
 }

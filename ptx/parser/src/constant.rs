@@ -29,7 +29,21 @@ impl Constant {
 }
 
 /// The value of a numeric literal.
+#[inline]
 pub(crate) fn literal(text: &str) -> Option<Constant> {
+    // Most are short and decimal.
+    if let digits @ ([b'0'] | [b'1'..=b'9', ..]) = text.as_bytes()
+        && digits.len() <= 18
+        && digits.iter().all(u8::is_ascii_digit)
+    {
+        return Some(Signed(
+            digits.iter().fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0')),
+        ));
+    }
+    other_literal(text)
+}
+
+fn other_literal(text: &str) -> Option<Constant> {
     let digits = text.strip_suffix('U').unwrap_or(text);
     let integer = |digits, radix| {
         let value = u64::from_str_radix(digits, radix).ok()?;

@@ -1,8 +1,8 @@
 //! Declarations of variables, registers and parameters, with their initialisers.
 
-use crate::ast::{Constant, Initializer, Linkage, StateSpace, Variable};
-use crate::lexer::{Token, error_at};
-use crate::{Parser, Result, Span};
+use crate::ast::{Linkage, StateSpace, Variable};
+use crate::lexer::{Token, beyond_limit, error_at};
+use crate::{Parser, Result, Span, limits};
 
 const TYPES: &[&str] = &[
     "pred",
@@ -29,9 +29,6 @@ const TYPES: &[&str] = &[
     "samplerref",
     "surfref",
 ];
-
-/// More dimensions than any program has; it bounds the recursion over an initialiser.
-const DIMENSION_LIMIT: usize = 32;
 
 impl<'a> Parser<'a> {
     pub(crate) fn linkage(&mut self) -> Option<Linkage> {
@@ -61,6 +58,11 @@ impl<'a> Parser<'a> {
         })
     }
 
+    /// Whether a variable's declaration begins here, after any linking directive.
+    pub(crate) fn at_variable(&self) -> bool {
+        self.peek_space().is_some() || matches!(self.tokens.dotted(), Some("align" | "attribute"))
+    }
+
     /// A declaration of one or more names, with its semicolon.
     pub(crate) fn variables(
         &mut self,
@@ -68,8 +70,9 @@ impl<'a> Parser<'a> {
         linkage: Option<Linkage>,
     ) -> Result<Vec<Variable<'a>>> {
         let qualifiers = self.qualifiers(start, linkage)?;
-        let mut variables = Vec::new();
+        let mut variables = Vec::with_capacity(1);
         loop {
+            self.tokens.count_part()?;
             let mut variable = self.declarator(qualifiers.clone())?;
             if self.tokens.eat(Token::Assign) {
                 variable.initializer = Some(self.initializer()?);
@@ -101,11 +104,13 @@ impl<'a> Parser<'a> {
         mut element: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
         self.tokens.enter()?;
-        let mut elements = Vec::new();
+        // Most lists are addresses, with one element.
+        let mut elements = Vec::with_capacity(usize::from(self.tokens.peek() != close));
         while !self.tokens.eat(close) {
             if !elements.is_empty() {
                 self.tokens.expect(Token::Comma, expected)?;
             }
+            self.tokens.count_part()?;
             elements.push(element(self)?);
         }
         self.tokens.leave();
@@ -130,25 +135,25 @@ impl<'a> Parser<'a> {
         if !self.tokens.eat(Token::Less) {
             return Ok(None);
         }
-        let count = self.integer_literal()?;
+        let (span, count) = (self.tokens.span(), self.integer_literal()?);
+        if count > limits::REGISTERS {
+            let message = format!("a range has more than {} names", limits::REGISTERS);
+            return Err(beyond_limit(span, message));
+        }
         self.tokens.expect(Token::Greater, "`>`")?;
         Ok(Some(count))
     }
 
     /// Everything before the first name, as a variable that has no name yet.
     fn qualifiers(&mut self, span: Span, linkage: Option<Linkage>) -> Result<Variable<'a>> {
-        let space = self.peek_space().ok_or_else(|| self.tokens.expected("a state space"))?;
-        self.tokens.advance();
-        if space == StateSpace::Const && self.tokens.eat(Token::OpenBracket) {
-            // A constant bank, from before the banks were joined.
-            self.integer_literal()?;
-            self.tokens.expect(Token::CloseBracket, "`]`")?;
-        }
-        let (mut align, mut managed, mut lanes, mut ty) = (None, false, 1, None);
+        let (mut space, mut align, mut managed, mut lanes, mut ty) = (None, None, false, 1, None);
         let mut describes_pointee = false;
         while let Some(word) = self.tokens.dotted() {
             let word_span = self.tokens.span();
-            let is_pointee_space = describes_pointee && self.peek_space().is_some();
+            let named_space = self.peek_space();
+            if space.is_none() && !self.at_variable() {
+                break;
+            }
             self.tokens.advance();
             match word {
                 "align" => {
@@ -165,7 +170,15 @@ impl<'a> Parser<'a> {
                 "v2" => lanes = 2,
                 "v4" => lanes = 4,
                 "v8" => lanes = 8,
-                _ if is_pointee_space => {}
+                _ if space.is_none() => {
+                    space = named_space;
+                    // A constant bank, from before the banks were joined.
+                    if word == "const" && self.tokens.eat(Token::OpenBracket) {
+                        self.integer_literal()?;
+                        self.tokens.expect(Token::CloseBracket, "`]`")?;
+                    }
+                }
+                _ if describes_pointee && named_space.is_some() => {}
                 _ if ty.is_none() && TYPES.contains(&word) => ty = Some(word),
                 _ => return Err(error_at(word_span, "expected a type or a name")),
             }
@@ -173,7 +186,7 @@ impl<'a> Parser<'a> {
         Ok(Variable {
             name: "",
             linkage,
-            space,
+            space: space.ok_or_else(|| self.tokens.expected("a state space"))?,
             align,
             managed,
             lanes,
@@ -193,64 +206,16 @@ impl<'a> Parser<'a> {
         }
         variable.name = self.tokens.advance();
         variable.count = self.name_count()?;
-        while variable.dimensions.len() < DIMENSION_LIMIT && self.tokens.eat(Token::OpenBracket) {
+        while self.tokens.eat(Token::OpenBracket) {
+            if variable.dimensions.len() == limits::DIMENSIONS {
+                let limit = limits::DIMENSIONS as u64;
+                return Err(self.tokens.beyond("an array has more than", limit, "dimensions"));
+            }
             let is_open = self.tokens.peek() == Token::CloseBracket;
             variable.dimensions.push(if is_open { None } else { Some(self.integer_expression()?) });
             self.tokens.expect(Token::CloseBracket, "`]`")?;
         }
         variable.span = self.tokens.since(variable.span);
         Ok(variable)
-    }
-
-    fn initializer(&mut self) -> Result<Initializer<'a>> {
-        if self.tokens.eat(Token::OpenBrace) {
-            return Ok(Initializer::List(self.list(
-                Token::CloseBrace,
-                "`,` or `}`",
-                Self::initializer,
-            )?));
-        }
-        match (self.tokens.peek(), self.tokens.peek_second().0) {
-            (Token::Name, Token::Assign) => {
-                let field = self.tokens.advance();
-                self.tokens.advance();
-                Ok(Initializer::Field(field, Box::new(self.initial_value()?)))
-            }
-            (Token::Number, Token::OpenParen) => self.masked_value(),
-            _ => self.initial_value(),
-        }
-    }
-
-    /// `0xFF00(value)`: one byte of a number or an address.
-    fn masked_value(&mut self) -> Result<Initializer<'a>> {
-        let span = self.tokens.span();
-        let mask = self.integer_literal()?;
-        let index = (0..8u8).find(|index| mask == 0xff << (8 * index));
-        let index = index.ok_or_else(|| error_at(span, "a mask must select one byte"))?;
-        self.tokens.advance();
-        let value = if self.at_symbol() {
-            self.initial_address(Some(index))?
-        } else {
-            let byte = (self.integer_expression()? & mask) >> (8 * index);
-            Initializer::Constant(Constant::Unsigned(byte))
-        };
-        self.tokens.expect(Token::CloseParen, "`)`")?;
-        Ok(value)
-    }
-
-    fn initial_value(&mut self) -> Result<Initializer<'a>> {
-        if self.at_symbol() {
-            return self.initial_address(None);
-        }
-        Ok(Initializer::Constant(self.expression()?))
-    }
-
-    fn initial_address(&mut self, byte: Option<u8>) -> Result<Initializer<'a>> {
-        let mut name = self.tokens.advance();
-        if name == "generic" && self.tokens.eat(Token::OpenParen) {
-            name = self.tokens.expect(Token::Name, "a variable")?;
-            self.tokens.expect(Token::CloseParen, "`)`")?;
-        }
-        Ok(Initializer::Address { name, offset: self.offset()?.unwrap_or(0), byte })
     }
 }

@@ -9,6 +9,7 @@ const WARP_SZ: (&str, i64) = ("WARP_SZ", 32);
 
 impl Parser<'_> {
     /// Whether the current token is a name that stands for something other than a constant.
+    #[inline(always)]
     pub(crate) fn at_symbol(&self) -> bool {
         self.tokens.peek() == Token::Name && self.tokens.text() != WARP_SZ.0
     }
@@ -19,7 +20,30 @@ impl Parser<'_> {
     }
 
     pub(crate) fn expression(&mut self) -> Result<Constant> {
-        let condition = self.binary(0)?;
+        let first =
+            if self.tokens.peek() == Token::Number { self.number()? } else { self.unary()? };
+        self.rest_of_expression(first)
+    }
+
+    /// The expression whose `first` operand has been read.
+    #[inline(always)]
+    pub(crate) fn rest_of_expression(&mut self, first: Constant) -> Result<Constant> {
+        match self.tokens.peek() {
+            Token::Comma | Token::Semicolon | Token::CloseBracket => Ok(first),
+            _ => self.conditional(first),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn number(&mut self) -> Result<Constant> {
+        let value = constant::literal(self.tokens.text());
+        let value = value.ok_or_else(|| self.tokens.expected("a number"))?;
+        self.tokens.advance();
+        Ok(value)
+    }
+
+    fn conditional(&mut self, first: Constant) -> Result<Constant> {
+        let condition = self.binary(first, 0)?;
         if !self.tokens.eat(Token::Question) {
             return Ok(condition);
         }
@@ -38,9 +62,11 @@ impl Parser<'_> {
 
     /// One integer literal, where an operator after it belongs to something else.
     pub(crate) fn integer_literal(&mut self) -> Result<u64> {
-        let is_number = self.tokens.peek() == Token::Number;
-        let value = constant::literal(self.tokens.text()).filter(|_| is_number);
-        let value = value.and_then(Constant::integer);
+        let value = match (self.tokens.peek(), self.tokens.text()) {
+            (Token::Number, text) => constant::literal(text).and_then(Constant::integer),
+            (Token::Name, name) if name == WARP_SZ.0 => Some(WARP_SZ.1 as u64),
+            _ => None,
+        };
         let value = value.ok_or_else(|| self.tokens.expected("an integer"))?;
         self.tokens.advance();
         Ok(value)
@@ -54,14 +80,14 @@ impl Parser<'_> {
         Ok(Some(self.integer_expression()? as i64))
     }
 
-    /// An expression whose operators all bind more tightly than `floor`.
-    fn binary(&mut self, floor: u8) -> Result<Constant> {
-        let mut left = self.unary()?;
+    /// Applies to `left` the operators that follow and bind more tightly than `floor`.
+    fn binary(&mut self, mut left: Constant, floor: u8) -> Result<Constant> {
         while let Some(level) = constant::precedence(self.tokens.peek()).filter(|&l| l > floor) {
             let (operator, span) = (self.tokens.peek(), self.tokens.span());
             self.tokens.advance();
             self.tokens.enter()?;
-            let right = self.binary(level)?;
+            let right = self.unary()?;
+            let right = self.binary(right, level)?;
             self.tokens.leave();
             left = constant::binary(operator, left, right).map_err(|why| error_at(span, why))?;
         }
@@ -82,12 +108,7 @@ impl Parser<'_> {
                 Constant::Signed(WARP_SZ.1)
             }
             // `.5` has the shape of a dotted word.
-            Token::Number | Token::Decimal | Token::Dotted => {
-                let value = constant::literal(self.tokens.text());
-                let value = value.ok_or_else(|| self.tokens.expected("a number"))?;
-                self.tokens.advance();
-                value
-            }
+            Token::Number | Token::Decimal | Token::Dotted => self.number()?,
             _ => return Err(self.tokens.expected("a value")),
         };
         self.tokens.leave();

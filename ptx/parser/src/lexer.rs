@@ -2,16 +2,14 @@
 
 use logos::{FilterResult, Lexer, Logos};
 
-use crate::{Result, Span, SyntaxError};
-
-/// How deep brackets and operators may nest. It bounds the parser's recursion.
-const NESTING_LIMIT: u32 = 48;
+use crate::{Result, Span, SyntaxError, limits};
 
 /// The longest token that a message repeats, in characters.
 const SHOWN_LIMIT: usize = 40;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(skip r"[ \t\r\n\x0b\x0c]+")]
+// 0x1a ends a file for some old tools of Windows.
+#[logos(skip r"[ \t\r\n\x0b\x0c\x1a]+")]
 pub(crate) enum Token {
     #[regex(r"[a-zA-Z][a-zA-Z0-9_$]*|[_$%][a-zA-Z0-9_$]+")]
     Name,
@@ -92,8 +90,7 @@ pub(crate) enum Token {
     Or,
     /// Text that is no token. Comments, line markers and legacy DWARF lines are skipped instead.
     #[token("//", rest_of_line)]
-    #[token("#line", rest_of_line)]
-    #[regex("# +[0-9]", rest_of_line)]
+    #[regex(r"#[ \t]*(line|[0-9])", rest_of_line)]
     #[token("@@DWARF", rest_of_line)]
     #[token("/*", block_comment)]
     Invalid,
@@ -130,25 +127,31 @@ fn string(lexer: &mut Lexer<Token>) -> bool {
     length.inspect(|&length| lexer.bump(length)).is_some()
 }
 
-/// The parser's view of the text.
+/// The parser's view of the text. What is done for every token is inlined by force, which folds
+/// the tests of its kind into the caller's.
+#[derive(Clone)]
 pub(crate) struct Tokens<'a> {
     lexer: Lexer<'a, Token>,
     current: Token,
     previous_end: u32,
     depth: u32,
+    /// How many parts the current statement has.
+    parts: u32,
 }
 
 impl<'a> Tokens<'a> {
     pub fn new(source: &'a str, offset: u32) -> Result<Self> {
-        if u32::try_from(source.len()).is_err() {
-            return Err(error_at(Span::default(), "the text is larger than 4 GiB"));
+        if source.len() > limits::TEXT {
+            let message = format!("the text has more than {} bytes", limits::TEXT);
+            return Err(beyond_limit(Span::default(), message));
         }
         if !source.is_char_boundary(offset as usize) {
             return Err(error_at(Span::default(), "no item begins at this offset"));
         }
         let mut lexer = Token::lexer(source);
         lexer.bump(offset as usize);
-        let mut tokens = Self { lexer, current: Token::Invalid, previous_end: offset, depth: 0 };
+        let mut tokens =
+            Self { lexer, current: Token::Invalid, previous_end: offset, depth: 0, parts: 0 };
         tokens.advance();
         Ok(tokens)
     }
@@ -157,17 +160,31 @@ impl<'a> Tokens<'a> {
         self.current
     }
 
+    /// Whether the text ends here, or a comment or string begins that does not end. Each further
+    /// one would be sought to the end again.
+    pub fn is_stuck(&self) -> bool {
+        self.current == Token::End
+            || self.current == Token::Invalid && matches!(self.text(), "/*" | "\"")
+    }
+
     /// The token after the current one, and its text.
     pub fn peek_second(&self) -> (Token, &'a str) {
         let mut lexer = self.lexer.clone();
         (read(&mut lexer), lexer.source().get(lexer.span()).unwrap_or_default())
     }
 
+    #[inline(always)]
     pub fn text(&self) -> &'a str {
-        self.lexer.source().get(self.lexer.span()).unwrap_or_default()
+        match self.current {
+            Token::End | Token::Invalid => {
+                self.lexer.source().get(self.lexer.span()).unwrap_or_default()
+            }
+            _ => self.lexer.slice(),
+        }
     }
 
     /// The current token without its dot, if it is a dotted one.
+    #[inline(always)]
     pub fn dotted(&self) -> Option<&'a str> {
         (self.current == Token::Dotted).then(|| &self.text()[1..])
     }
@@ -182,20 +199,42 @@ impl<'a> Tokens<'a> {
         Span { start: start.start, end: self.previous_end.max(start.start) }
     }
 
+    /// The text from `start` to the end of the last token taken.
+    pub fn text_since(&self, start: Span) -> &'a str {
+        self.lexer.source().get(self.since(start).range()).unwrap_or_default()
+    }
+
+    /// Passes over whatever follows the current token, up to and including `end`.
+    pub fn skip_text_through(&mut self, end: &str) -> Result<()> {
+        let length = self.lexer.remainder().find(end);
+        let never_ends = || error_at(self.span(), format!("no `{end}` follows"));
+        let length = length.ok_or_else(never_ends)?;
+        self.lexer.bump(length + end.len());
+        self.advance();
+        Ok(())
+    }
+
     /// Takes the current token and returns its text. The end of the text is never passed.
+    #[inline(always)]
     pub fn advance(&mut self) -> &'a str {
         let text = self.text();
+        self.skip();
+        text
+    }
+
+    #[inline(always)]
+    fn skip(&mut self) {
         if self.current != Token::End {
             self.previous_end = self.span().end;
             self.current = read(&mut self.lexer);
         }
-        text
     }
 
+    #[inline(always)]
     pub fn eat(&mut self, token: Token) -> bool {
         let found = self.current == token;
         if found {
-            self.advance();
+            self.skip();
         }
         found
     }
@@ -205,9 +244,10 @@ impl<'a> Tokens<'a> {
     }
 
     /// Takes any dotted token, and returns it without its dot.
+    #[inline(always)]
     pub fn take_dotted(&mut self) -> Option<&'a str> {
         let word = self.dotted()?;
-        self.advance();
+        self.skip();
         Some(word)
     }
 
@@ -216,6 +256,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// The error for finding the current token where `what` should be.
+    #[cold]
     pub fn expected(&self, what: &str) -> Box<SyntaxError> {
         let shown: String = self.text().chars().take(SHOWN_LIMIT).collect();
         let (found, span) = match (self.current, shown.as_str()) {
@@ -233,8 +274,8 @@ impl<'a> Tokens<'a> {
     /// Goes one level deeper. An error ends the parse, so only success needs [`Self::leave`].
     pub fn enter(&mut self) -> Result<()> {
         self.depth += 1;
-        if self.depth > NESTING_LIMIT {
-            return Err(error_at(self.span(), format!("nested more than {NESTING_LIMIT} deep")));
+        if self.depth > limits::NESTING {
+            return Err(self.beyond("nested more than", limits::NESTING.into(), "deep"));
         }
         Ok(())
     }
@@ -242,12 +283,43 @@ impl<'a> Tokens<'a> {
     pub fn leave(&mut self) {
         self.depth -= 1;
     }
+
+    pub fn begin_statement(&mut self) {
+        self.parts = 0;
+    }
+
+    /// Counts one more element that the statement's tree will hold.
+    #[inline(always)]
+    pub fn count_part(&mut self) -> Result<()> {
+        self.parts += 1;
+        if self.parts > limits::PARTS {
+            return Err(self.beyond("a statement has more than", limits::PARTS.into(), "parts"));
+        }
+        Ok(())
+    }
+
+    /// The error for passing a limit at the current token.
+    #[cold]
+    pub fn beyond(&self, before: &str, limit: u64, after: &str) -> Box<SyntaxError> {
+        beyond_limit(self.span(), format!("{before} {limit} {after}"))
+    }
 }
 
+/// A bare run of the lexer, by which the benchmark measures the parser.
+pub fn count_tokens(source: &str) -> usize {
+    Token::lexer(source).count()
+}
+
+#[inline(always)]
 fn read(lexer: &mut Lexer<Token>) -> Token {
     lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Invalid))
 }
 
+#[cold]
 pub(crate) fn error_at(span: Span, message: impl Into<String>) -> Box<SyntaxError> {
-    Box::new(SyntaxError { message: message.into(), span, function: None })
+    Box::new(SyntaxError { message: message.into(), span, function: None, may_be_valid: false })
+}
+
+pub(crate) fn beyond_limit(span: Span, message: String) -> Box<SyntaxError> {
+    Box::new(SyntaxError { message, span, function: None, may_be_valid: true })
 }

@@ -6,20 +6,29 @@
 
 #![forbid(unsafe_code)]
 
+mod annotation;
 pub mod ast;
 mod constant;
 mod declaration;
+pub mod excerpt;
 mod expression;
+mod initializer;
 mod item;
 mod lexer;
+pub mod limits;
+mod origin;
+mod spellings;
 mod statement;
 #[cfg(test)]
 mod tests;
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
-use ast::{Header, Item};
+use ast::{Function, Header, Item, Operand, Statement};
 use lexer::Tokens;
+pub use lexer::count_tokens;
+use spellings::Spellings;
 
 /// A range of bytes in the source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -37,7 +46,7 @@ impl Span {
     }
 }
 
-/// Text that the grammar does not allow.
+/// Text that the grammar does not allow, or that is beyond one of the [`limits`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct SyntaxError {
@@ -47,6 +56,8 @@ pub struct SyntaxError {
     pub span: Span,
     /// The function in which it lies.
     pub function: Option<String>,
+    /// Whether the text may be valid all the same: it is beyond a limit, or of a newer PTX.
+    pub may_be_valid: bool,
 }
 
 type Result<T> = std::result::Result<T, Box<SyntaxError>>;
@@ -54,6 +65,14 @@ type Result<T> = std::result::Result<T, Box<SyntaxError>>;
 /// Reads a module one item at a time, so that only one function's tree is in memory at once.
 pub struct Parser<'a> {
     tokens: Tokens<'a>,
+    /// Whether the module may use syntax that this grammar does not have.
+    is_newer: bool,
+    /// The functions that the last body declared.
+    declared: VecDeque<Function<'a>>,
+    /// Where an instruction's parts gather, so that each list is allocated once, at its size.
+    modifiers: Vec<&'a str>,
+    operands: Vec<Operand<'a>>,
+    spellings: Spellings<'a>,
 }
 
 impl<'a> Parser<'a> {
@@ -61,16 +80,42 @@ impl<'a> Parser<'a> {
     pub fn open(source: &'a str) -> Result<(Header<'a>, Self)> {
         let start = if source.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
         let mut parser = Self::resume(source, start as u32)?;
-        Ok((parser.header()?, parser))
+        let header = parser.header()?;
+        parser.is_newer = item::is_newer(&header);
+        Ok((header, parser))
     }
 
     /// Starts at the `offset` where an earlier parse of the same source found an item.
     pub fn resume(source: &'a str, offset: u32) -> Result<Self> {
-        Ok(Self { tokens: Tokens::new(source, offset)? })
+        let (declared, modifiers, operands, spellings) = Default::default();
+        // Whatever that parse let pass must pass again.
+        Ok(Self {
+            tokens: Tokens::new(source, offset)?,
+            is_newer: true,
+            declared,
+            modifiers,
+            operands,
+            spellings,
+        })
     }
 
     /// The next item, or `None` at the end of the text.
     pub fn next_item(&mut self) -> Result<Option<Item<'a>>> {
-        self.item()
+        self.next_item_keeping(|_| true)
+    }
+
+    /// The same, but a function's body has only the statements that `keep` accepts. It sees each
+    /// in turn, so that a body of any size can be read in little memory.
+    pub fn next_item_keeping(
+        &mut self,
+        mut keep: impl FnMut(&Statement<'a>) -> bool,
+    ) -> Result<Option<Item<'a>>> {
+        self.item(&mut keep).map_err(|mut error| {
+            error.may_be_valid |= self.is_newer;
+            error
+        })
     }
 }
+
+/// Says which statements of a body are wanted.
+type Keep<'k, 'a> = &'k mut dyn FnMut(&Statement<'a>) -> bool;

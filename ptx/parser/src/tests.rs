@@ -2,7 +2,7 @@
 
 use crate::ast::Constant::{Double, Signed, Single, Unsigned};
 use crate::ast::*;
-use crate::{Parser, Result};
+use crate::{Parser, Result, limits};
 
 const HEADER: &str = ".version 8.1\n.target sm_86\n.address_size 64\n";
 
@@ -16,7 +16,7 @@ fn items(text: &str) -> Result<Vec<Item<'static>>> {
 }
 
 fn body(text: &str) -> Result<Vec<Statement<'static>>> {
-    match items(&format!(".entry k() {{ {text} }}"))?.pop() {
+    match items(&format!(".entry k() {{ {text} }}"))?.into_iter().next() {
         Some(Item::Function(function)) => Ok(function.body.unwrap()),
         other => panic!("{other:?}"),
     }
@@ -81,10 +81,10 @@ fn operand_forms() {
     let parsed = instruction(
         "@!p op.shared::cta .L2::128B.2d a|_, {b, c.x}, [d+-4], [t, {u}], !q, -v.h0, w[2], [8];",
     );
-    assert_eq!((parsed.guard, parsed.opcode), (Some(Not("p")), "op"));
-    assert_eq!(parsed.modifiers, ["shared::cta", "L2::128B", "2d"]);
+    assert_eq!((parsed.guard, parsed.opcode), (Some(Box::new(Not("p"))), "op"));
+    assert_eq!(*parsed.modifiers, ["shared::cta", "L2::128B", "2d"]);
     assert_eq!(
-        parsed.operands,
+        *parsed.operands,
         [
             Pair(Box::new([Name("a"), Sink])),
             Vector(vec![Name("b"), Member("c", "x")]),
@@ -97,7 +97,7 @@ fn operand_forms() {
         ]
     );
     let call = instruction("call.uni (r), f, ();").operands;
-    assert_eq!(call, [List(vec![Name("r")]), Name("f"), List(vec![])]);
+    assert_eq!(*call, [List(vec![Name("r")]), Name("f"), List(vec![])]);
 }
 
 #[test]
@@ -105,13 +105,15 @@ fn declarations_and_initialisers() {
     let table = variable(".visible .global .attribute(.managed) .align 8 .v2 .u32 a, t[][2*2];");
     assert_eq!((table.name, table.ty, table.lanes, table.align), ("t", "u32", 2, Some(8)));
     assert_eq!((table.managed, table.dimensions), (true, vec![None, Some(4)]));
+    let table = variable(".const .u8 p[3] = {generic(a)+4, 0xFF00(b), 0xFF00(0x1234)};");
+    let Some(Initializer::List(list)) = table.initializer else { panic!("{table:?}") };
     assert_eq!(
-        variable(".const .u8 p[3] = {generic(a)+4, 0xFF00(b), 0xFF00(0x1234)};").initializer,
-        Some(Initializer::List(vec![
+        Vec::from_iter(&list),
+        [
             Initializer::Address { name: "a", offset: 4, byte: None },
             Initializer::Address { name: "b", offset: 0, byte: Some(1) },
             Initializer::Constant(Unsigned(0x12)),
-        ]))
+        ]
     );
     assert_eq!(variable(".global .samplerref s = { filter_mode = nearest };").ty, "samplerref");
 }
@@ -204,4 +206,86 @@ fn deep_or_long_input_does_not_overflow_the_stack() {
     assert!(body(&format!("mov a, {}1;", "1+".repeat(100_000))).is_ok());
     assert!(body(&format!("{}{}", "{".repeat(100_000), "}".repeat(100_000))).is_ok());
     assert!(body(&format!("{} {};", "//\n".repeat(100_000), "a".repeat(1_000_000))).is_ok());
+}
+
+#[test]
+fn each_limit_is_reached_and_then_refused_as_a_limit() {
+    type Text = fn(usize) -> String;
+    let parts = limits::PARTS as usize;
+    let cases: [(Text, usize, &str); 7] = [
+        (|n| format!(".reg .b32 %r<{n}>;"), 1 << 27, "a range has more than 134217728 names"),
+        (
+            |n| format!(".local .b8 a{};", "[1]".repeat(n)),
+            32,
+            "an array has more than 32 dimensions",
+        ),
+        (|n| format!("a {}b{};", "{".repeat(n), "}".repeat(n)), 48, "nested more than 48 deep"),
+        (|n| format!("a{};", ".b".repeat(n)), parts, "a statement has more than 262144 parts"),
+        (
+            |n| format!("a {{b{}}};", ",b".repeat(n - 2)),
+            parts,
+            "a statement has more than 262144 parts",
+        ),
+        (
+            |n| format!(".reg .b8 a{};", ",a".repeat(n - 1)),
+            parts,
+            "a statement has more than 262144 parts",
+        ),
+        (|n| ".func f;".repeat(n), parts, "a body declares more than 262144 functions"),
+    ];
+    for (text, limit, message) in cases {
+        assert!(body(&text(limit)).is_ok(), "{message}");
+        let error = body(&text(limit + 1)).unwrap_err();
+        assert_eq!((error.message.as_str(), error.may_be_valid), (message, true));
+    }
+    let text = String::from_utf8(vec![0; limits::TEXT + 1]).unwrap();
+    let error = Parser::open(&text).err().unwrap();
+    assert!(error.may_be_valid && error.message == "the text has more than 1073741824 bytes");
+}
+
+#[test]
+fn directives_of_the_newest_ptx() {
+    let parsed = items(
+        r#".entry k() .language "cuda c++", 3 .minperctamemory 1024 { .loc 1 2 3 .loc_intermediate 2 4 5 ret; }
+           .metadata_section { }
+           .nv_intermediate_source_section { .code_block { .ir_name: "tile ir" .sourceFileName: 2
+           .source_begin } # " /* .source_end } }
+           .extern .func f()"#,
+    );
+    let [Item::Function(k), Item::Function(f)] = &parsed.unwrap()[..] else { panic!() };
+    assert_eq!((k.directives.len(), k.body.as_ref().unwrap().len(), f.name), (2, 1, "f"));
+}
+
+#[test]
+fn a_function_declared_in_a_body_follows_it() {
+    let parsed =
+        items(".entry k() { .extern .func (.param .b32 r) f(); call f; } .entry l() {}").unwrap();
+    let [Item::Function(k), Item::Function(f), Item::Function(l)] = &parsed[..] else { panic!() };
+    assert_eq!([k.name, f.name, l.name], ["k", "f", "l"]);
+    assert!(f.body.is_none() && f.linkage == Some(Linkage::Extern));
+    assert_eq!(body(".func f() { }").unwrap_err().message, "expected `;`, found `{`");
+}
+
+#[test]
+fn unknown_syntax_in_a_newer_module_spoils_one_function() {
+    let text = ".entry a() .novel 1 { ret; } .entry b() { { op <x> y; } } .entry c() { ret; }";
+    for (header, is_newer) in [
+        ("9.5 .target sm_86", false),
+        ("9.0 .target sm_120a", false),
+        ("9.1 .target sm_120a", true),
+        ("10.0 .target sm_86", true),
+    ] {
+        let source = format!(".version {header} {text}");
+        let firsts = parse(&source).map(|items| {
+            let first = |item| match item {
+                Item::Function(Function { body: Some(body), .. }) => match body[..] {
+                    [Statement::Unknown(span)] => &source[span.range()],
+                    _ => "known",
+                },
+                _ => panic!("{item:?}"),
+            };
+            items.into_iter().map(first).collect::<Vec<_>>()
+        });
+        assert_eq!(firsts.ok(), is_newer.then(|| vec![".novel", "<", "known"]), "{header}");
+    }
 }

@@ -24,8 +24,7 @@ fn load(
 ) -> Result {
     handle.require()?;
     require(options.iter().all(|option| option.0 < CUlibraryOption::CU_LIBRARY_NUM_OPTIONS.0))?;
-    jit.finish(image.as_ref().err());
-    Ok(handle.set(Library::load(image)?)?)
+    Ok(handle.set(Library::load(jit.conclude_library(image))?)?)
 }
 
 /// Defines a load from one kind of source.

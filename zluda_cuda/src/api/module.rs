@@ -18,7 +18,8 @@ pub(super) type ReadImage = std::result::Result<Image, ptx_jit::Error>;
 
 pub(super) fn read_file(path: Option<&CStr>) -> Result<ReadImage> {
     let path = platform::path(path.ok_or(Error::INVALID_VALUE)?);
-    Ok(Image::from_bytes(&std::fs::read(path).map_err(|_| Error::FILE_NOT_FOUND)?))
+    let bytes = std::fs::read(&path).map_err(|_| Error::FILE_NOT_FOUND)?;
+    Ok(Image::from_bytes(&bytes).map(|image| image.named(&path.to_string_lossy())))
 }
 
 /// # Safety
@@ -36,9 +37,9 @@ fn load(
 ) -> Result {
     let life = Life::current()?;
     handle.require()?;
-    let program = read()?.and_then(|image| Program::parse(&image));
+    let mut program = read()?.and_then(|image| Program::parse(&image));
     if let Some(options) = options {
-        options.finish(program.as_ref().err());
+        program = options.conclude(program);
     }
     let program = program.map_err(|error| program::report(&error))?;
     Ok(handle.set(Module::load(life, program, None)?.handle())?)

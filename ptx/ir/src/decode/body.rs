@@ -131,6 +131,11 @@ impl<'a> Decoder<'a, '_> {
                     self.scopes[innermost].declare(variable).map_err(|f| f.at(variable.span))?;
                 }
                 Statement::BranchTargets(..) | Statement::CallTargets(_) => {}
+                &Statement::Unknown(span) => {
+                    return Err(
+                        Fault::unsupported("this syntax of a newer PTX is not known").at(span)
+                    );
+                }
                 Statement::Instruction(instruction) => {
                     self.instruction(instruction).map_err(|fault| fault.at(instruction.span))?;
                 }
@@ -161,7 +166,7 @@ impl<'a> Decoder<'a, '_> {
                     scopes[current].bind(name, Binding::BranchTargets(labels))?;
                 }
                 Statement::CallTargets(name) => scopes[current].bind(name, Binding::CallTargets)?,
-                Statement::Variable(_) | Statement::Instruction(_) => {}
+                Statement::Variable(_) | Statement::Instruction(_) | Statement::Unknown(_) => {}
             }
         }
         Ok(scopes)
