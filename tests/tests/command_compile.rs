@@ -55,11 +55,45 @@ fn text_gives_the_same_code_however_it_was_saved() {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let expected = code(text.as_bytes());
-    assert!(code(windows.as_bytes()) == expected && code(&utf16) == expected);
+    let commented = |comment: &[u8]| [comment, text.as_bytes()].concat();
+    for (way, saved) in [
+        ("CRLF and a byte-order mark", windows.into_bytes()),
+        ("UTF-16", utf16),
+        ("CR", text.replace('\n', "\r").into()),
+        ("a CR in a comment", commented(b"// 50%\r100%\n")),
+        ("tabs", text.replace(' ', "\t").into()),
+        ("UTF-8", commented("// größe\n/* 模块 */".as_bytes())),
+        ("Latin-1", commented(b"// gr\xf6\xdfe\n")),
+        ("no final newline", text.trim_end().into()),
+        ("a final comment", format!("{text}// end").into()),
+        ("a NUL", format!("{text}\0").into()),
+        ("Ctrl-Z", format!("{text}\x1a").into()),
+    ] {
+        assert!(code(&saved) == expected, "{way}");
+    }
 }
 
 #[test]
-fn a_failure_is_one_line_and_leaves_no_output() {
+fn wrong_ptx_is_shown_in_its_place() {
+    let folder = tempdir().unwrap();
+    let text = ".version 7.0\n.target sm_75\n.address_size 64\n.entry k() {\n  .reg .b32 r;\n  mov.b32 r, s; // s?\n}";
+    for line_end in ["\n", "\r\n", "\r"] {
+        fs::write(folder.path().join("bad.ptx"), text.replace('\n', line_end)).unwrap();
+        let arguments = ["compile", "bad.ptx", "--arch", "gfx1101", "-o", "out"];
+        let ran = zluda().current_dir(&folder).args(arguments).run();
+        let expected = "\
+bad.ptx: malformed PTX in kernel k at line 6: `s` is not declared: `mov.b32 r, s;`
+ --> bad.ptx:6:14
+6 |   mov.b32 r, s; // s?
+  |              ^
+";
+        assert!(ran.status.code() == Some(1) && ran.stderr.ends_with(expected), "{ran:#?}");
+        assert!(!folder.path().join("out").exists());
+    }
+}
+
+#[test]
+fn any_other_failure_is_one_line_and_leaves_no_output() {
     let folder = tempdir().unwrap();
     let output = folder.path().join("out");
     let fails = |input: &Path, gfx, words: &[&str]| {
@@ -80,11 +114,6 @@ fn a_failure_is_one_line_and_leaves_no_output() {
     fails(Path::new("/no/such.ptx"), "gfx1101", &["cannot read /no/such.ptx"]);
     fails(&file(b""), "gfx1101", &["neither a fatbin nor PTX"]);
     fails(&dist().join("zluda"), "gfx1101", &["not PTX or a fatbin", "cuobjdump"]);
-    fails(
-        &file(kernel("frobnicate.b32;").as_bytes()),
-        "gfx1101",
-        &["kernel k", "line 5", "frobnicate"],
-    );
     fails(&ptx(), "gfx9999", &["gfx9999", "gfx1101"]);
     fails(&ptx(), "gfx942", &["gfx942"]);
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use ptx_jit::{Compiler, Image, Module, Options};
 
 #[derive(clap::Args)]
@@ -36,9 +36,10 @@ pub fn main(Arguments { file, arch, output }: Arguments) -> Result<ExitCode> {
 
     let compiler = Compiler::new(&crate::own_folder()?, None);
     let options = Options { gfx: arch.to_ascii_lowercase(), split_grid: false };
+    let name = file.display().to_string();
     let code = Image::from_bytes(&bytes)
-        .and_then(|image| compiler.whole_module(&Module::new(&image)?, &options))
-        .with_context(|| file.display().to_string())?;
+        .and_then(|image| compiler.whole_module(&Module::new(&image.named(&name))?, &options))
+        .map_err(|error| anyhow!("{name}: {error:#}"))?;
     fs::write(&output, code).with_context(|| format!("cannot write {}", output.display()))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -30,6 +30,9 @@ pub enum Error {
     /// The image contradicts itself or is cut short.
     #[error("the image is damaged: {0}")]
     Damaged(String),
+    /// The image holds more PTX than [`TEXT_LIMIT`] allows, or says so.
+    #[error("the image is too large: {0}")]
+    TooLarge(String),
 }
 
 fn damaged(why: impl Into<String>) -> Error {

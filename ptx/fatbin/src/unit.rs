@@ -23,7 +23,7 @@ pub(crate) fn check_size(size: u64) -> Result<(), Error> {
     if size <= TEXT_LIMIT as u64 {
         return Ok(());
     }
-    Err(damaged(format!("it has {size} bytes of PTX, and the limit is {TEXT_LIMIT}")))
+    Err(Error::TooLarge(format!("it has {size} bytes of PTX, and the limit is {TEXT_LIMIT}")))
 }
 
 impl Unit {

@@ -163,11 +163,11 @@ fn more_text_than_the_limit_is_refused_before_it_is_unpacked() {
     let text = vec![0; ptx_fatbin::TEXT_LIMIT + 1];
     for image in [claiming(limit + 1), claiming(u64::MAX), claiming(limit / 2 + 1).repeat(2), text]
     {
-        assert!(matches!(Image::from_bytes(&image), Err(Error::Damaged(_))));
+        assert!(matches!(Image::from_bytes(&image), Err(Error::TooLarge(_))));
     }
     assert_eq!(
         read(&claiming(1 << 31)).unwrap_err().to_string(),
-        "the image is damaged: it has 2147483648 bytes of PTX, and the limit is 1073741824"
+        "the image is too large: it has 2147483648 bytes of PTX, and the limit is 1073741824"
     );
 }
 

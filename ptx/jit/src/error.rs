@@ -41,7 +41,9 @@ impl From<ptx_fatbin::Error> for Error {
     fn from(error: ptx_fatbin::Error) -> Self {
         match error {
             ptx_fatbin::Error::NoPtx(_) => Self::NoPtx(error.to_string()),
-            ptx_fatbin::Error::Damaged(_) => Self::DamagedImage(error.to_string()),
+            ptx_fatbin::Error::Damaged(_) | ptx_fatbin::Error::TooLarge(_) => {
+                Self::DamagedImage(error.to_string())
+            }
         }
     }
 }

@@ -129,7 +129,7 @@ fn of_fatbin(bytes: &[u8]) -> Option<Code> {
             Code::Damaged(format!("{} bytes claim to hold {} of PTX", bytes.len(), image.size()))
         }
         Ok(image) => Code::Ptx(image, Origin::Fatbin),
-        Err(Error::Damaged(why)) => Code::Damaged(why),
+        Err(Error::Damaged(why) | Error::TooLarge(why)) => Code::Damaged(why),
         Err(Error::NoPtx(_)) if bytes.len() == ptx_fatbin::EMPTY_SIZE => return None,
         Err(Error::NoPtx(contents)) => {
             let limit = bytes.len().saturating_mul(RATIO_LIMIT);
