@@ -45,9 +45,30 @@ impl<'a> Builder<'a> {
     }
 
     pub fn fence(&self, ordering: AtomicOrdering, scope: SyncScope) {
+        self.fence_in_step(ordering, scope);
+        self.avoid_scalar_cache(ordering, scope);
+    }
+
+    /// A fence for threads that acquire only what was stored on the way to this same fence, as at
+    /// a barrier that the whole block comes to. It leaves LLVM its scalar loads.
+    pub fn fence_in_step(&self, ordering: AtomicOrdering, scope: SyncScope) {
         let (builder, scope) = (self.llvm.as_mut_ptr(), self.scope_id(scope));
         // SAFETY: the builder is alive and inside a function, and the name is a C string.
         unsafe { sys::LLVMBuildFenceSyncScope(builder, ordering.into(), scope, c"".as_ptr()) };
+    }
+
+    /// No acquire invalidates the scalar cache. LLVM 22 loads through it wherever no store of the
+    /// kernel can come before the load, and overlooks that a fence or an atomic lets in the stores
+    /// of other waves. Empty assembly that may write anything stands for those.
+    fn avoid_scalar_cache(&self, ordering: AtomicOrdering, scope: SyncScope) {
+        if matches!(ordering, AtomicOrdering::Monotonic | AtomicOrdering::Release)
+            || matches!(scope, SyncScope::Wavefront)
+        {
+            return;
+        }
+        let (ty, clobbers) = (self.context.void_type().fn_type(&[], false), "~{memory}".into());
+        let code = self.context.create_inline_asm(ty, String::new(), clobbers, true, false, None, false);
+        built(self.llvm.build_indirect_call(ty, code, &[], ""));
     }
 
     fn scope_id(&self, scope: SyncScope) -> u32 {
@@ -119,7 +140,7 @@ impl<'a> Value<'a> {
     ) -> Self {
         // SAFETY: the builder is inside a function and both values are live. The result is a
         // value of the operand's type. LLVM's verifier checks that the types suit the operation.
-        self.builder.value(unsafe {
+        let old = self.builder.value(unsafe {
             BasicValueEnum::new(sys::LLVMBuildAtomicRMWSyncScope(
                 self.builder.llvm.as_mut_ptr(),
                 op.into(),
@@ -128,7 +149,9 @@ impl<'a> Value<'a> {
                 ordering.into(),
                 self.builder.scope_id(scope),
             ))
-        })
+        });
+        self.builder.avoid_scalar_cache(ordering, scope);
+        old
     }
 
     /// Stores the integer `new` if memory holds `expected`, and returns what was there.
@@ -155,6 +178,7 @@ impl<'a> Value<'a> {
                 self.builder.scope_id(scope),
             ))
         };
+        self.builder.avoid_scalar_cache(ordering, scope);
         self.builder.value(outcome).field(0)
     }
 

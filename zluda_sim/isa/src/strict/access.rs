@@ -214,13 +214,14 @@ fn after_load(state: &mut Wave, on: &Operands, context: &mut Context) -> Outcome
     }
 
     let spin = &mut wave.spin;
-    let Some(address) = stale else {
+    // A load that passes the caches misses a store once at most, as every poll does.
+    let Some(address) = stale.filter(|_| !coherent) else {
         if global(&monitor.spans).next().is_some() {
             spin.in_a_row = 0;
         }
         return Ok(());
     };
-    spin.in_a_row = if spin.address == address && !coherent { spin.in_a_row + 1 } else { 0 };
+    spin.in_a_row = if spin.address == address { spin.in_a_row + 1 } else { 0 };
     (spin.address, spin.in_all) = (address, (spin.in_all + 1) % EVICTION);
     if spin.in_a_row == SPIN_LIMIT {
         return Err(Violation::StaleSpin { address }.into());
