@@ -3,6 +3,8 @@
 
 #![allow(missing_docs, reason = "PTX's manual defines what has no comment here")]
 
+pub mod matrix;
+
 use crate::program::{FunctionId, Label, SlotId};
 use crate::types::Type;
 
@@ -19,6 +21,7 @@ pub enum Op {
     Address(AddressOp, Space, Type),
     Sync(SyncOp),
     Warp(WarpOp, Type),
+    Matrix(matrix::MatrixOp),
     Control(Control),
 }
 

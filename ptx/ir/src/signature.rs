@@ -45,6 +45,7 @@ impl Op {
             Self::Sync(SyncOp::BarrierReduce(Tally::Popc)) => signature(&[U32], &[Pred]),
             Self::Sync(SyncOp::BarrierReduce(_)) => signature(&[Pred], &[Pred]),
             Self::Sync(SyncOp::WarpBarrier | SyncOp::Nanosleep) => signature(&[], &[U32]),
+            Self::Matrix(op) => op.signature(),
             Self::Warp(op, ty) => warp(op, ty),
             Self::Control(Control::BranchIndexed(_)) => signature(&[], &[U32]),
             Self::Sync(SyncOp::Barrier | SyncOp::Fence(..)) | Self::Control(_) => {

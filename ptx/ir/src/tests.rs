@@ -122,7 +122,7 @@ fn faults_of_one_kernel() {
         ("call k;", "`k` is not a `.func`"),
     ];
     let unsupported = [
-        ("ldmatrix.sync.aligned.m8n8.x1.b16 {r0}, [a];", "`ldmatrix` is not supported"),
+        ("wgmma.fence.sync.aligned;", "`wgmma` is not supported"),
         ("cvt.rn.satfinite.e4m3x2.f32 h, f, f;", "`cvt` with `.e4m3x2` is not supported"),
         ("cvt.rn.f16x2.e5m2x2 r0, h;", "`cvt` with `.e5m2x2` is not supported"),
         ("ld.shared::cluster.u32 r0, [a];", "`ld` with `.shared::cluster` is not supported"),

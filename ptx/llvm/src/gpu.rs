@@ -27,13 +27,18 @@ const MODELS: &[(Generation, &[&str])] = &[
 pub(crate) struct Gpu {
     pub name: &'static str,
     pub generation: Generation,
+    pub has_wmma: bool,
 }
 
 impl Gpu {
     pub fn named(target: &str) -> Result<Self, Diagnostic> {
         let wanted = target.split(':').next().unwrap_or_default();
+        // Tests run the code for older GPUs on the simulated one in this way.
+        let model = wanted.strip_suffix("-without-wmma").unwrap_or(wanted);
         let found = MODELS.iter().find_map(|&(generation, names)| {
-            names.iter().find(|name| **name == wanted).map(|&name| Self { name, generation })
+            let has_wmma = generation >= Generation::Rdna3 && model == wanted;
+            let name = names.iter().find(|name| **name == model)?;
+            Some(Self { name, generation, has_wmma })
         });
         found.ok_or_else(|| {
             let message = format!(

@@ -63,7 +63,7 @@ fn trials() -> Result<Vec<Trial>> {
     for entry in fs::read_dir(workspace().join("tests/ptx"))? {
         let file = entry?.path();
         let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        if extension(&file) == "answers" {
+        if extension(&file) == "answers" || file.is_dir() {
             continue;
         }
         let text = fs::read_to_string(&file)?;

@@ -7,6 +7,7 @@ mod arithmetic;
 mod body;
 mod control;
 mod convert;
+mod matrix;
 mod memory;
 mod modifiers;
 mod opcodes;

@@ -15,7 +15,7 @@ const NEWEST_KNOWN_VERSION: (u32, u32) = (9, 0);
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
     "alloca", "stacksave", "stackrestore",
-    "mma", "wmma", "wgmma", "ldmatrix", "stmatrix", "movmatrix", "tcgen05",
+    "wgmma", "tcgen05",
     "tex", "tld4", "txq", "istypep", "suld", "sust", "sured", "suq",
     "cp", "mbarrier", "multimem", "tensormap", "mapa", "getctarank", "clusterlaunchcontrol",
     "setmaxnreg",
@@ -62,6 +62,9 @@ impl<'a> Decoder<'a, '_> {
             "cvta" | "isspacep" => self.address_op(modifiers)?,
             "shfl" | "vote" | "activemask" | "match" | "redux" | "elect" => {
                 return self.warp(modifiers, operands);
+            }
+            "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => {
+                return self.matrix(modifiers, operands);
             }
             "bar" | "barrier" => return self.barrier(modifiers, operands),
             "membar" | "fence" | "nanosleep" => warp::pause(modifiers)?,

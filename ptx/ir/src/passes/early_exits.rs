@@ -67,7 +67,13 @@ fn writes_for_others(op: &Op) -> bool {
 
 /// Lanes that come by different ways must meet at these, so they cannot be copied.
 fn may_need_other_lanes(op: &Op) -> bool {
-    matches!(op, Op::Warp(..) | Op::Sync(SyncOp::WarpBarrier) | Op::Control(Control::Call(..)))
+    matches!(
+        op,
+        Op::Warp(..)
+            | Op::Matrix(_)
+            | Op::Sync(SyncOp::WarpBarrier)
+            | Op::Control(Control::Call(..))
+    )
 }
 
 fn register_of(operand: Operand) -> Option<Register> {

@@ -42,6 +42,7 @@ fn needs_subnormals(op: &Op) -> bool {
         Op::Memory(Memory { op: MemoryOp::Atomic(AtomicOp::Add), ty, space, .. }) => {
             ty == F32 && space != Space::Global || ty.element() == Bf16
         }
+        Op::Matrix(op) => op.needs_subnormals(),
         Op::Integer(..)
         | Op::Bits(..)
         | Op::Video(_)

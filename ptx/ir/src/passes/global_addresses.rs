@@ -3,6 +3,7 @@
 //! Shared and local memory live no longer than the kernel, so a generic address of either can only
 //! come from a `cvta` in this same program. Flat accesses are slower than global ones.
 
+use crate::op::matrix::MatrixOp;
 use crate::op::{AddressOp, Op, Space};
 use crate::program::Program;
 
@@ -13,10 +14,13 @@ pub(super) fn run(program: &mut Program) {
         return;
     }
     for instruction in program.functions.iter_mut().flat_map(|function| &mut function.body) {
-        if let Op::Memory(access) = &mut instruction.op
-            && access.space == Space::Generic
-        {
-            access.space = Space::Global;
+        let space = match &mut instruction.op {
+            Op::Memory(access) => &mut access.space,
+            Op::Matrix(MatrixOp::Load(access) | MatrixOp::Store(access)) => &mut access.space,
+            _ => continue,
+        };
+        if *space == Space::Generic {
+            *space = Space::Global;
         }
     }
 }

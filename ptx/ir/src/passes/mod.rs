@@ -4,8 +4,9 @@ mod early_exits;
 mod explicit_widths;
 mod flush_mode;
 mod global_addresses;
+mod matrix;
 
 use crate::program::Program;
 
 pub(crate) const PASSES: &[fn(&mut Program)] =
-    &[explicit_widths::run, global_addresses::run, flush_mode::run, early_exits::run];
+    &[explicit_widths::run, global_addresses::run, flush_mode::run, matrix::run, early_exits::run];

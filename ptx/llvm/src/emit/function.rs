@@ -82,6 +82,7 @@ impl<'a> Body<'a, '_> {
             }
             Op::Address(op, space, _) => vec![memory::address(b, op, space, inputs[0])],
             Op::Sync(op) => sync::emit(b, op, inputs, self.shared.tally).into_iter().collect(),
+            Op::Matrix(op) => super::matrix::emit(b, op, inputs),
             Op::Warp(op, ty) => warp::emit(b, op, ty, inputs),
             Op::Control(ref control) => return self.control(control, inputs),
         };

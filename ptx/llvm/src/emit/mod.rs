@@ -11,6 +11,7 @@ mod convert;
 mod float;
 mod function;
 mod integer;
+mod matrix;
 mod memory;
 mod rounding;
 mod special;

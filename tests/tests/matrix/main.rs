@@ -1,0 +1,114 @@
+//! Runs every form of the matrix instructions on the simulator, with and without WMMA, and compares
+//! the results with those recorded on an NVIDIA GPU. `docs/matrix.md` describes the suites.
+//!
+//! Each test runs this program again as a child, whose commands also work by hand:
+//!
+//! - `--check SUITE` compares the results with the suite's answers.
+//! - `--record FOLDER [SUITE]` writes answers there.
+//! - `--dump SUITE` prints every result, to be compared between two machines.
+//! - `--print [SUITE]` prints the PTX.
+
+mod device;
+mod memory;
+mod numbers;
+mod products;
+mod programs;
+mod reference;
+mod suite;
+
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use libtest_mimic::{Arguments, Trial};
+use zluda_tests::{Run, strictly_simulated, workspace, zluda};
+
+use device::Device;
+use suite::Suite;
+
+/// The simulated GPU, which the compiler treats as if it had no WMMA.
+const WITHOUT_WMMA: &str = "gfx1101-without-wmma";
+
+const SM_86: &str = ".version 8.5\n.target sm_86";
+
+const SUITES: &[Suite] = &[
+    Suite { name: "dense", header: SM_86, tests: products::dense, both_ways: true },
+    Suite { name: "sparse", header: SM_86, tests: products::sparse, both_ways: true },
+    Suite { name: "fragments", header: SM_86, tests: products::fragments, both_ways: true },
+    Suite { name: "loaded", header: SM_86, tests: memory::products, both_ways: true },
+    Suite { name: "programs", header: SM_86, tests: programs::all, both_ways: true },
+    Suite { name: "memory", header: SM_86, tests: memory::all, both_ways: false },
+    Suite { name: "isa_6", header: ".version 6.1\n.target sm_70", tests: isa_6, both_ways: false },
+    Suite { name: "sm_90", header: ".version 7.8\n.target sm_90", tests: sm_90, both_ways: false },
+];
+
+fn isa_6() -> Vec<suite::Test> {
+    products::saturating_floats().into_iter().chain(memory::unaligned()).collect()
+}
+
+fn sm_90() -> Vec<suite::Test> {
+    products::large_doubles().into_iter().chain(memory::listed("stmatrix")).collect()
+}
+
+fn named(name: &str) -> Result<&'static Suite> {
+    SUITES.iter().find(|suite| suite.name == name).with_context(|| format!("no suite `{name}`"))
+}
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let chosen = |names: &[&str]| match names {
+        [] => Ok(SUITES.iter().collect()),
+        _ => names.iter().map(|name| named(name)).collect::<Result<Vec<_>>>(),
+    };
+    match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--print", names @ ..] => {
+            chosen(names)?.iter().for_each(|suite| print!("{}", suite.ptx()))
+        }
+        ["--record", folder, names @ ..] => {
+            for suite in chosen(names)? {
+                suite.record(&Device::cuda(&suite.ptx())?, Path::new(folder))?;
+            }
+        }
+        [command @ ("--check" | "--dump"), name, code @ ..] => {
+            let suite = named(name)?;
+            let device = match code {
+                [] => Device::cuda(&suite.ptx())?,
+                [file, ..] => Device::hip(&fs::read(file)?)?,
+            };
+            match *command {
+                "--dump" => suite.dump(&device)?,
+                _ => suite.check(&device, &workspace().join("tests/ptx/matrix"))?,
+            }
+        }
+        _ => libtest_mimic::run(&Arguments::from_args(), trials()).exit(),
+    }
+    Ok(())
+}
+
+fn trials() -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for suite in SUITES {
+        trials.push(Trial::test(format!("{}::driver", suite.name), || Ok(check(suite, None)?)));
+        if suite.both_ways {
+            let name = format!("{}::without_wmma", suite.name);
+            trials.push(Trial::test(name, || Ok(check_without_wmma(suite)?)));
+        }
+    }
+    trials
+}
+
+fn check(suite: &Suite, code: Option<&Path>) -> Result<()> {
+    let ran =
+        strictly_simulated(env::current_exe()?).args(["--check", suite.name]).args(code).run();
+    ensure!(ran.status.success() && ran.stderr.is_empty(), "{}\n{}", ran.status, ran.stderr);
+    Ok(())
+}
+
+/// The driver compiles for the GPU as it is, so this code goes to HIP directly.
+fn check_without_wmma(suite: &Suite) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let (ptx, code) = (folder.path().join("suite.ptx"), folder.path().join("suite.hsaco"));
+    fs::write(&ptx, suite.ptx())?;
+    zluda().arg("compile").arg(&ptx).args(["--arch", WITHOUT_WMMA, "-o"]).arg(&code).run().clean();
+    check(suite, Some(&code))
+}
