@@ -5,7 +5,7 @@
 
 use std::ptr;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use cuda_abi::driver::CUcontext;
 use parking_lot::{Mutex, RwLock};
@@ -14,8 +14,9 @@ use zluda_common::handles::Registry;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::stream::Streams;
+use crate::system::System;
 use crate::tables::Store;
-use crate::{driver, event, hip, memory, module, stream, thread};
+use crate::{driver, event, memory, module, stream, thread};
 
 static CONTEXTS: Registry<Context> = Registry::new();
 
@@ -83,7 +84,7 @@ impl Context {
                 streams: Streams::new()?,
                 store: Store::default(),
                 cache_preference: AtomicU32::new(0),
-                trap_flag: OnceLock::new(),
+                system: System::default(),
                 library_modules: Mutex::default(),
             }));
         }
@@ -98,7 +99,7 @@ impl Context {
         life.store.destroy_all(self.handle());
         self.life.write().take();
         // A fault that is left in the context ends with it.
-        let _ = life.streams.synchronize();
+        let _ = life.synchronize();
         life.library_modules.lock().clear();
         module::release_owned_by(&life);
         event::release_owned_by(&life);
@@ -130,7 +131,7 @@ pub struct Life {
     pub store: Store,
     /// A `CUfunc_cache`. It is only a hint, and a Radeon's shared memory is apart from its cache.
     pub cache_preference: AtomicU32,
-    trap_flag: OnceLock<Result<hip::Memory>>,
+    pub system: System,
     /// The module of each library that has been used here, by the library's id.
     pub library_modules: Mutex<std::collections::HashMap<u64, Arc<module::Module>>>,
 }
@@ -145,44 +146,23 @@ impl Life {
         ptr::without_provenance_mut(self.context)
     }
 
-    /// Readies this thread for work in the context.
+    /// Readies this thread for work in the context. A kernel that has failed is first let finish, so
+    /// that all it has to say comes before the status.
     pub fn enter(&self) -> Result {
-        self.ensure_healthy()?;
-        self.device.bind()
+        self.device.bind()?;
+        if self.system.failure().is_some() { self.synchronize() } else { Ok(()) }
     }
 
     /// Waits for all of the context's work.
     pub fn synchronize(&self) -> Result {
-        self.streams.synchronize()?;
-        self.ensure_healthy()
+        self.after_wait(self.streams.synchronize())
     }
 
-    /// Once a kernel has trapped, every call in the context fails.
-    pub fn ensure_healthy(&self) -> Result {
-        match self.trap_flag.get() {
-            Some(Ok(flag)) if trap_word(flag).load(Ordering::Relaxed) != 0 => {
-                Err(Error::LAUNCH_FAILED)
-            }
-            _ => Ok(()),
-        }
+    /// Prints what kernels have printed, and gives the outcome of a wait for them. Once one has
+    /// failed, that is the outcome of every call in the context.
+    pub fn after_wait(&self, outcome: Result) -> Result {
+        let failure = self.system.failure();
+        self.system.console.flush();
+        failure.map_or(outcome, Err)
     }
-
-    /// The address of the word that a kernel sets when it traps. ROCm would abort on a real trap.
-    pub fn trap_flag(&self) -> Result<u64> {
-        let allocate = || {
-            let flag = hip::Memory::pinned(size_of::<u32>())?;
-            trap_word(&flag).store(0, Ordering::Relaxed);
-            Ok(flag)
-        };
-        self.trap_flag
-            .get_or_init(allocate)
-            .as_ref()
-            .map(hip::Memory::address)
-            .map_err(|error| *error)
-    }
-}
-
-fn trap_word(flag: &hip::Memory) -> &AtomicU32 {
-    // SAFETY: `flag` is page-aligned host memory of at least one word, which the GPU only stores to.
-    unsafe { AtomicU32::from_ptr(ptr::with_exposed_provenance_mut(flag.address() as usize)) }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::device::{self, Device};
 use crate::error::{Error, Result};
-use crate::platform;
+use crate::{platform, system};
 
 /// The CUDA version that we report. Every runtime up to this major version accepts it.
 pub const VERSION: i32 = 13000;
@@ -20,7 +20,11 @@ static FORKED: AtomicBool = AtomicBool::new(false);
 /// Starts HIP and finds the GPUs. The first outcome stands for the process.
 pub fn initialize() -> Result {
     extern "C" fn exiting() {
+        let was_running = ensure_alive().is_ok();
         EXITING.store(true, Ordering::Relaxed);
+        if was_running {
+            system::flush_at_exit();
+        }
     }
     extern "C" fn forked() {
         FORKED.store(true, Ordering::Relaxed);

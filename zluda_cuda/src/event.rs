@@ -48,8 +48,7 @@ impl Event {
     /// Asks HIP about the event, by waiting or by polling.
     pub fn settle(&self, ask: fn(&hip::Event) -> Result) -> Result {
         self.life.enter()?;
-        ask(&self.hip)?;
-        self.life.ensure_healthy()
+        self.life.after_wait(ask(&self.hip))
     }
 
     pub fn milliseconds_until(&self, end: &Event) -> Result<f32> {

@@ -1,11 +1,13 @@
 //! A function: one kernel of one module, compiled and loaded when it is first needed.
 
+use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use cuda_abi::driver::{CUfunction, CUfunction_attribute as Attribute};
 use parking_lot::Mutex;
+use ptx_jit::system::Service;
 use ptx_jit::{Options, VariableSpace};
 use zluda_common::handles::Registry;
 
@@ -36,6 +38,8 @@ impl Default for Settings {
 pub struct Loaded {
     pub hip: hip::Kernel,
     pub resources: hip::Resources,
+    /// What of its context's it uses.
+    pub services: BTreeSet<Service>,
 }
 
 pub struct Function {
@@ -112,7 +116,9 @@ impl Function {
         device.bind()?;
         let hip = hip::Kernel::load(image, &self.name)?;
         let resources = hip.resources()?;
-        Ok(slot.get_or_init(|| Loaded { hip, resources }))
+        let variables = &self.module.program.interface().variables;
+        let services = code.variables().filter_map(|it| Service::named(&variables[it].name)).collect();
+        Ok(slot.get_or_init(|| Loaded { hip, resources, services }))
     }
 
     /// The largest block that its bounds and its registers allow.

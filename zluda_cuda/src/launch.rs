@@ -3,8 +3,10 @@
 use std::ffi::c_void;
 
 use crate::attributes::{MAX_BLOCK, MAX_GRID};
+use crate::context::Life;
 use crate::error::{Error, Result, require};
-use crate::function::Function;
+use crate::function::{Function, Loaded};
+use crate::hip;
 use crate::stream::Stream;
 
 #[derive(Clone, Copy)]
@@ -26,6 +28,15 @@ impl Shape {
     }
 }
 
+/// Prints what earlier kernels have printed, and sets up what this one uses.
+fn ready<'k>(kernel: &'k Loaded, life: &Life) -> Result<&'k hip::Kernel> {
+    life.system.console.flush();
+    for &service in &kernel.services {
+        life.system.prepare(service, kernel.resources.local_bytes)?;
+    }
+    Ok(&kernel.hip)
+}
+
 /// # Safety
 /// `arguments` must point to a value for each of the function's parameters.
 pub unsafe fn launch(
@@ -42,13 +53,13 @@ pub unsafe fn launch(
     // HIP counts a dimension's threads in 32 bits. CUDA's limits let only x exceed that.
     let widest = u32::MAX / block[0];
     if width <= widest {
-        let kernel = &function.loaded()?.hip;
+        let kernel = ready(function.loaded()?, &stream.life)?;
         // SAFETY: by this function's contract.
         return unsafe {
             kernel.launch(&*stream.work()?, shape.grid, block, dynamic_shared, arguments)
         };
     }
-    let kernel = &function.loaded_for_split_grid()?.hip;
+    let kernel = ready(function.loaded_for_split_grid()?, &stream.life)?;
     let work = stream.work()?;
     for first in (0..width).step_by(widest as usize) {
         let placement = [&first, &width].map(|value| std::ptr::from_ref(value).cast_mut().cast());

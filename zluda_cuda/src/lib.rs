@@ -16,6 +16,7 @@ mod function;
 mod hip;
 mod launch;
 mod library;
+mod link;
 mod memory;
 mod module;
 #[cfg_attr(unix, path = "platform/unix.rs")]
@@ -24,6 +25,7 @@ mod platform;
 mod primary;
 mod program;
 mod stream;
+mod system;
 mod tables;
 mod thread;
 mod transfer;

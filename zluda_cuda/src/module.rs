@@ -37,8 +37,11 @@ impl Module {
     ) -> Result<Arc<Self>> {
         let managed = library.as_ref().map(|it| it.managed()).transpose()?.flatten();
         life.device.bind()?;
-        let shared = |index| managed?.address(index);
-        let variables = Variables::new(&life, &program.interface().variables, shared)?;
+        let (shared, declared) = (|index| managed?.address(index), &program.interface().variables);
+        let variables = Variables::new(&life, declared, shared)?;
+        if let Some(managed) = managed {
+            managed.point_to(declared, &variables.addresses);
+        }
         let functions = Mutex::default();
         Ok(MODULES.insert_with(|handle| Module {
             handle,
@@ -96,7 +99,7 @@ impl Module {
     pub fn unload(&self) -> Result {
         self.life.device.bind()?;
         // A fault in those launches is for other calls to report.
-        let _ = self.life.streams.synchronize();
+        let _ = self.life.synchronize();
         MODULES.remove(self.handle());
         self.drop_functions();
         Ok(())

@@ -230,8 +230,7 @@ impl Stream {
 
     /// Waits for this stream alone, and not for what other threads have queued elsewhere meanwhile.
     pub fn finish_own_work(&self) -> Result {
-        self.queue.settle(hip::Stream::synchronize)?;
-        self.life.ensure_healthy()
+        self.life.after_wait(self.queue.settle(hip::Stream::synchronize))
     }
 
     /// Fails with `NOT_READY` while work is left.
@@ -241,11 +240,10 @@ impl Stream {
 
     /// The legacy stream is idle only once every blocking stream is.
     fn settle(&self, ask: fn(&hip::Stream) -> Result) -> Result {
-        match self.queue.kind {
-            Kind::Legacy => self.life.streams.settle(|other| other.kind == Kind::Blocking, ask)?,
-            Kind::Blocking | Kind::NonBlocking => self.queue.settle(ask)?,
-        }
-        self.life.ensure_healthy()
+        self.life.after_wait(match self.queue.kind {
+            Kind::Legacy => self.life.streams.settle(|other| other.kind == Kind::Blocking, ask),
+            Kind::Blocking | Kind::NonBlocking => self.queue.settle(ask),
+        })
     }
 }
 

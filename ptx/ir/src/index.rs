@@ -3,28 +3,32 @@
 //! Only what makes the whole module wrong fails here. A name that we cannot support is recorded
 //! with its reason, and fails just the kernels that use it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::collections::hash_map::Entry;
 
 use ptx_parser::Parser;
 use ptx_parser::ast::{self, Item, Linkage, StateSpace, Statement};
 
+use crate::callable::Callables;
 use crate::diagnostic::{self, Diagnostic, Fault, Result};
-use crate::interface::{Interface, Kernel, Parameter, Pointer, TRAP_FLAG, Variable, VariableSpace};
+use crate::interface::{Interface, Kernel, Parameter, Pointer, Variable, VariableSpace};
 use crate::layout::{Contents, Layout, NamedPointer};
 use crate::limits::Gaps;
+use crate::system::{ASSERTION_FORMAT, Service};
 use crate::types::Type;
 
 /// The most that a kernel's parameters may take, on any NVIDIA GPU.
 const PARAMETER_LIMIT: u64 = 32764;
+/// The most variables that declarations such as `name<4>` may give in memory.
+const NUMBERED_LIMIT: u64 = 1 << 16;
 
 /// What a module-scope name stands for.
 #[derive(Debug)]
 pub(crate) enum Symbol {
-    /// An index into the interface's kernels, and the offset of its text.
-    Kernel(usize, u32),
-    /// The offset of a `.func`'s text.
-    Function(u32),
+    /// An index into the interface's kernels, and one into the callables.
+    Kernel(usize, usize),
+    /// An index into the callables.
+    Function(usize),
     Alias(String),
     /// An index into the interface's variables.
     Variable(usize, Layout),
@@ -42,6 +46,9 @@ pub(crate) enum Symbol {
 pub(crate) struct Index {
     pub interface: Interface,
     pub symbols: HashMap<String, Symbol>,
+    pub callables: Callables,
+    /// The `.extern` variables that nothing defines. As in NVIDIA's assembler, they start as zeros.
+    pub assumed: HashSet<String>,
 }
 
 /// The module-scope name of a `.global` or `.const` variable that is declared inside a function.
@@ -54,27 +61,63 @@ impl Index {
         let syntax = |error: Box<_>| diagnostic::syntax(source, *error);
         let (header, mut parser) = Parser::open(source).map_err(syntax)?;
         let mut builder = Builder::default();
-        builder.header(&header).map_err(|fault| fault.at(header.span).quoting(source))?;
-        while let Some(item) = parser.next_item_keeping(is_indexed).map_err(syntax)? {
+        builder.index.interface.target = target(&header).map_err(|fault| fault.quoting(source))?.0;
+        builder.index.interface.version = header.version;
+        while let Some(item) = parser.next_item_keeping(|it| builder.keeps(it)).map_err(syntax)? {
             builder.item(&item).map_err(|fault| fault.quoting(source))?;
         }
         builder.finish().map_err(|fault| fault.quoting(source))
     }
+
+    /// What `name` stands for, or else what it is an alias of.
+    pub fn resolve(&self, name: &str) -> Option<&Symbol> {
+        match self.symbols.get(name)? {
+            Symbol::Alias(target) => self.symbols.get(target),
+            symbol => Some(symbol),
+        }
+    }
+
+    /// The number of the function or kernel `name`.
+    pub fn callable(&self, name: &str) -> Option<usize> {
+        match *self.resolve(name)? {
+            Symbol::Function(number) | Symbol::Kernel(_, number) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// The numbers of the functions that a pointer may point to.
+    pub fn pointed_to(&self, source: &str) -> &[usize] {
+        self.callables.pointed_to(source, |name| self.callable(name))
+    }
+
+    fn add_variable(&mut self, variable: Variable, layout: Layout) {
+        let symbol = Symbol::Variable(self.interface.variables.len(), layout);
+        self.symbols.insert(variable.name.clone(), symbol);
+        self.interface.variables.push(variable);
+    }
 }
 
-/// Whether the index needs a statement. Nothing else of a body is kept, however large it is.
-fn is_indexed(statement: &Statement<'_>) -> bool {
-    match statement {
-        Statement::Instruction(instruction) => matches!(instruction.opcode, "trap" | "brkpt"),
-        Statement::Variable(it) => matches!(it.space, StateSpace::Global | StateSpace::Const),
-        _ => false,
-    }
+/// The number of the module's target, and the word for it.
+pub(crate) fn target<'a>(header: &ast::Header<'a>) -> Result<(u32, &'a str)> {
+    let number = |&word: &&'a str| {
+        let number = word.strip_prefix("sm_").or_else(|| word.strip_prefix("compute_"))?;
+        Some((number.trim_end_matches(['a', 'f']).parse().ok()?, word))
+    };
+    let target = match (header.target.iter().find_map(number), header.address_size) {
+        (None, _) => Err(Fault::malformed("the target names no architecture")),
+        (Some(target), None | Some(64)) => Ok(target),
+        (_, Some(32)) => Err(Fault::unsupported("32-bit addresses are not supported")),
+        (_, Some(_)) => Err(Fault::malformed("the address size must be 32 or 64")),
+    };
+    target.map_err(|fault| fault.at(header.span))
 }
 
 /// An initialiser's pointer, which may name a variable further down.
 struct PendingPointer<'a> {
     owner: usize,
     pointer: NamedPointer<'a>,
+    /// The target's name in the module, if it is declared in a function.
+    hoisted: Option<String>,
     span: ptx_parser::Span,
 }
 
@@ -82,31 +125,32 @@ struct PendingPointer<'a> {
 struct Builder<'a> {
     index: Index,
     pointers: Vec<PendingPointer<'a>>,
-    traps: bool,
+    /// The module-scope names of the variables so far in the function at hand.
+    hoisted: HashMap<&'a str, String>,
+    /// The `.extern` variables, as they would be defined.
+    external: Vec<(Variable, Layout)>,
+    numbered: u64,
+    services: BTreeSet<Service>,
     gaps: Gaps,
 }
 
 impl<'a> Builder<'a> {
-    fn header(&mut self, header: &ast::Header<'_>) -> Result<()> {
-        let number = |word: &&str| {
-            let number = word.strip_prefix("sm_").or_else(|| word.strip_prefix("compute_"))?;
-            number.trim_end_matches(['a', 'f']).parse().ok()
-        };
-        let target = header.target.iter().find_map(number);
-        self.index.interface.target =
-            target.ok_or_else(|| Fault::malformed("the target names no architecture"))?;
-        self.index.interface.version = header.version;
-        match header.address_size {
-            None | Some(64) => Ok(()),
-            Some(32) => Err(Fault::unsupported("32-bit addresses are not supported")),
-            Some(_) => Err(Fault::malformed("the address size must be 32 or 64")),
+    /// Notes a statement, and says whether to keep it. Nothing else of a body is, however large.
+    fn keeps(&mut self, statement: &Statement<'_>) -> bool {
+        match statement {
+            Statement::Instruction(it) if matches!(it.opcode, "trap" | "brkpt" | "call" | "alloca") => {
+                self.services.extend([Service::Failure, Service::Stop, Service::Stack]);
+                false
+            }
+            Statement::Variable(it) => matches!(it.space, StateSpace::Global | StateSpace::Const),
+            _ => false,
         }
     }
 
     fn item(&mut self, item: &Item<'a>) -> Result<()> {
         match item {
             Item::Variables(variables) => variables.iter().try_for_each(|variable| {
-                self.variable(variable.name, variable).map_err(|fault| fault.at(variable.span))
+                self.variables(variable).map_err(|fault| fault.at(variable.span))
             }),
             Item::Function(function) => {
                 self.function(function).map_err(|fault| fault.at(function.span))
@@ -119,7 +163,10 @@ impl<'a> Builder<'a> {
         match self.index.symbols.entry(name.to_owned()) {
             Entry::Vacant(entry) => drop(entry.insert(symbol)),
             Entry::Occupied(mut entry) => match (entry.get(), &symbol) {
-                (Symbol::External, _) => drop(entry.insert(symbol)),
+                (Symbol::External, _)
+                | (Symbol::Shared { dynamic: true, .. }, Symbol::Shared { dynamic: false, .. }) => {
+                    entry.insert(symbol);
+                }
                 (_, Symbol::External | Symbol::Shared { dynamic: true, .. }) => {}
                 _ => return Err(Fault::malformed(format!("`{name}` is defined twice"))),
             },
@@ -129,27 +176,37 @@ impl<'a> Builder<'a> {
 
     fn function(&mut self, function: &ast::Function<'a>) -> Result<()> {
         let Some(body) = &function.body else {
+            self.services.extend(Service::of_function(function.name));
             return self.define(function.name, Symbol::External);
         };
         for statement in body {
-            match statement {
-                Statement::Instruction(instruction) => {
-                    self.traps |= matches!(instruction.opcode, "trap" | "brkpt");
-                }
-                Statement::Variable(variable)
-                    if matches!(variable.space, StateSpace::Global | StateSpace::Const) =>
-                {
-                    self.variable(&hoisted_name(variable), variable)?;
-                }
-                _ => {}
+            if let Statement::Variable(variable) = statement {
+                self.hoisted.insert(variable.name, hoisted_name(variable));
+                self.variable(&hoisted_name(variable), variable)?;
             }
         }
+        self.hoisted = HashMap::new();
+        let callable = self.index.callables.add(function)?;
         if !function.is_kernel {
-            return self.define(function.name, Symbol::Function(function.span.start));
+            return self.define(function.name, Symbol::Function(callable));
         }
         let number = self.index.interface.kernels.len();
         self.index.interface.kernels.push(kernel(function)?);
-        self.define(function.name, Symbol::Kernel(number, function.span.start))
+        self.define(function.name, Symbol::Kernel(number, callable))
+    }
+
+    /// Defines a module-scope variable, or each that `name<count>` stands for.
+    fn variables(&mut self, variable: &ast::Variable<'a>) -> Result<()> {
+        let Some(count) = variable.count else { return self.variable(variable.name, variable) };
+        self.numbered = self.numbered.saturating_add(count);
+        if self.numbered > NUMBERED_LIMIT {
+            let message = format!("a module may number at most {NUMBERED_LIMIT} variables");
+            return Err(Fault::unsupported(message));
+        }
+        if variable.initializer.is_some() {
+            return Err(Fault::malformed("numbered variables cannot be initialised"));
+        }
+        (0..count).try_for_each(|index| self.variable(&format!("{}{index}", variable.name), variable))
     }
 
     fn variable(&mut self, name: &str, variable: &ast::Variable<'a>) -> Result<()> {
@@ -160,7 +217,16 @@ impl<'a> Builder<'a> {
                 Symbol::Unsupported("is a texture, sampler or surface, which we do not support")
             }
             StateSpace::Shared => Symbol::Shared { layout, dynamic: is_extern },
-            _ if is_extern => Symbol::External,
+            StateSpace::Global | StateSpace::Const if is_extern => {
+                let is_const = variable.space == StateSpace::Const;
+                let space = if is_const { VariableSpace::Const } else { VariableSpace::Global };
+                let defined = Variable { managed: variable.managed, ..zeroed(name, space, layout) };
+                self.external.extend((layout.size > 0).then_some((defined, layout)));
+                Symbol::External
+            }
+            StateSpace::Local | StateSpace::Reg if self.index.interface.version >= (3, 0) => {
+                return Err(Fault::malformed("only a function can declare `.local` and `.reg`"));
+            }
             StateSpace::Global => self.allocate(name, variable, VariableSpace::Global, layout)?,
             StateSpace::Const => self.allocate(name, variable, VariableSpace::Const, layout)?,
             _ => Symbol::Unsupported("is in a state space that we do not support at module scope"),
@@ -177,7 +243,10 @@ impl<'a> Builder<'a> {
     ) -> Result<Symbol> {
         let contents = Contents::of(variable, layout, &mut self.gaps)?;
         let (owner, span) = (self.index.interface.variables.len(), variable.span);
-        let pending = |pointer| PendingPointer { owner, pointer, span };
+        let pending = |pointer: NamedPointer<'a>| {
+            let hoisted = self.hoisted.get(pointer.name).cloned();
+            PendingPointer { owner, pointer, hoisted, span }
+        };
         self.pointers.extend(contents.pointers.into_iter().map(pending));
         self.index.interface.variables.push(Variable {
             managed: variable.managed,
@@ -187,39 +256,59 @@ impl<'a> Builder<'a> {
         Ok(Symbol::Variable(owner, layout))
     }
 
-    /// Resolves the pointers. A variable is unusable if it can reach one that stays unresolved.
     fn finish(self) -> Result<Index> {
-        let Index { mut interface, mut symbols } = self.index;
-        let mut pointed_from = vec![Vec::new(); interface.variables.len()];
-        let mut unusable = Vec::new();
-        for PendingPointer { owner, pointer, span } in self.pointers {
-            match symbols.get(pointer.name) {
-                Some(&Symbol::Variable(target, _)) if pointer.is_whole() => {
-                    let NamedPointer { offset, addend, .. } = pointer;
-                    interface.variables[owner].pointers.push(Pointer { offset, target, addend });
-                    pointed_from[target].push(owner);
-                }
-                Some(_) => unusable.push(owner),
-                None => {
-                    return Err(
-                        Fault::malformed(format!("`{}` is not declared", pointer.name)).at(span)
-                    );
-                }
+        let mut index = self.index;
+        for (variable, layout) in self.external {
+            if let Some(Symbol::External) = index.symbols.get(&variable.name) {
+                index.assumed.insert(variable.name.clone());
+                index.add_variable(variable, layout);
             }
         }
-        while let Some(owner) = unusable.pop() {
-            let reason = "is initialised with the address of a function or of another module's \
-                          variable, which we do not support";
-            symbols.insert(interface.variables[owner].name.clone(), Symbol::Unsupported(reason));
-            unusable.append(&mut pointed_from[owner]);
+        resolve_pointers(&mut index, self.pointers)?;
+        for &service in &self.services {
+            let layout = Service::layout();
+            index.add_variable(zeroed(service.name(), VariableSpace::Global, layout), layout);
         }
-        if self.traps {
-            let layout = Layout::scalar(Type::U32);
-            symbols.insert(TRAP_FLAG.into(), Symbol::Variable(interface.variables.len(), layout));
-            interface.variables.push(zeroed(TRAP_FLAG, VariableSpace::Global, layout));
+        if self.services.contains(&Service::Stderr) {
+            let (name, text) = ASSERTION_FORMAT;
+            let layout = Layout { size: text.len() as u64 + 1, align: 1, stride: 1 };
+            let format = Variable { initial: text.into(), ..zeroed(name, VariableSpace::Global, layout) };
+            index.add_variable(format, layout);
         }
-        Ok(Index { interface, symbols })
+        Ok(index)
     }
+}
+
+/// A variable is unusable if it can reach a pointer that stays unresolved.
+fn resolve_pointers(index: &mut Index, pending: Vec<PendingPointer<'_>>) -> Result<()> {
+    let mut pointed_from = vec![Vec::new(); index.interface.variables.len()];
+    let mut unusable = Vec::new();
+    for PendingPointer { owner, pointer, hoisted, span } in pending {
+        let NamedPointer { offset, name, addend, bytes } = pointer;
+        let pointer = Pointer { offset, target: 0, addend, bytes };
+        let wrong = |why| Err(Fault::malformed(format!("`{name}` {why}")).at(span));
+        match index.resolve(hoisted.as_deref().unwrap_or(name)) {
+            Some(&Symbol::Variable(target, _)) => {
+                index.interface.variables[owner].pointers.push(Pointer { target, ..pointer });
+                pointed_from[target].push(owner);
+            }
+            Some(&(Symbol::Function(number) | Symbol::Kernel(_, number))) => {
+                let initial = &mut index.interface.variables[owner].initial;
+                pointer.write(initial, index.callables.address(number));
+                index.callables.stored.insert(name.to_owned());
+            }
+            Some(Symbol::Shared { .. }) => return wrong("is shared, so no initialiser has its address"),
+            Some(_) => unusable.push(owner),
+            None => return wrong("is not declared"),
+        }
+    }
+    while let Some(owner) = unusable.pop() {
+        let reason = "is initialised with the address of something that no PTX of the module defines";
+        let name = index.interface.variables[owner].name.clone();
+        index.symbols.insert(name, Symbol::Unsupported(reason));
+        unusable.append(&mut pointed_from[owner]);
+    }
+    Ok(())
 }
 
 fn zeroed(name: &str, space: VariableSpace, Layout { size, align, .. }: Layout) -> Variable {

@@ -2,9 +2,13 @@
 //!
 //! Everything here is known without translating a function body.
 
-/// The name of a 4-byte variable that is added to every module with a `trap` instruction.
-/// A thread that traps stores 1 in it and ends; no PTX name can be the same.
-pub const TRAP_FLAG: &str = "zluda.trapped";
+use std::ops::Range;
+
+use crate::system::ASSERTION_FORMAT;
+
+/// How the compilers of CUDA C++ begin the names of string literals, as PTX has no mark for those.
+const LITERAL_PREFIXES: [&str; 5] =
+    ["$str", "_$_str", "__unnamed_", "__PRETTY_FUNCTION__", ASSERTION_FORMAT.0];
 
 /// The kernels and variables of one PTX module.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -90,13 +94,38 @@ pub struct Variable {
     pub pointers: Vec<Pointer>,
 }
 
-/// A 64-bit address in a variable's initialiser.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl Variable {
+    /// Its first bytes, if it is a string that never changes.
+    pub fn literal(&self) -> Option<&[u8]> {
+        let is_string = self.initial.last() == Some(&0) || (self.initial.len() as u64) < self.size;
+        let is_named = LITERAL_PREFIXES.iter().any(|prefix| self.name.starts_with(prefix));
+        let is_plain = !self.managed && self.pointers.is_empty() && self.align == 1;
+        let is_small = self.size <= self.initial.len() as u64 + 1;
+        (is_string && is_named && is_plain && is_small).then_some(&self.initial)
+    }
+}
+
+/// An address in a variable's initialiser, or a part of one.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pointer {
-    /// Where the eight bytes lie within the variable. They need not be aligned.
+    /// Where the bytes lie within the variable. They need not be aligned.
     pub offset: u64,
     /// The variable pointed to, as an index into [`Interface::variables`].
     pub target: usize,
     /// Bytes to add to the target's address.
     pub addend: i64,
+    /// Which of the address's eight bytes are stored, the lowest being 0.
+    pub bytes: Range<usize>,
+}
+
+impl Pointer {
+    /// What is stored for a target at `address`.
+    pub fn value(&self, address: u64) -> Vec<u8> {
+        address.wrapping_add_signed(self.addend).to_le_bytes()[self.bytes.clone()].to_vec()
+    }
+
+    /// Writes that into its variable's `initial` bytes.
+    pub fn write(&self, initial: &mut [u8], address: u64) {
+        initial[self.offset as usize..][..self.bytes.len()].copy_from_slice(&self.value(address));
+    }
 }

@@ -1,5 +1,7 @@
 //! The size, alignment and initial bytes of declared variables.
 
+use std::ops::Range;
+
 use ptx_parser::ast::{self, Initializer};
 
 use crate::diagnostic::{Fault, Result};
@@ -11,7 +13,6 @@ const SIZE_LIMIT: u64 = 1 << 40;
 const ALIGN_LIMIT: u64 = 1 << 20;
 /// How far into a variable an initialiser may reach.
 const INITIAL_LIMIT: u64 = 1 << 28;
-const POINTER_BYTES: u64 = 8;
 
 /// The shape of a variable in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,11 +26,6 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub(crate) fn scalar(ty: Type) -> Self {
-        let size = ty.bytes().into();
-        Self { size, align: size, stride: size }
-    }
-
     pub(crate) fn of(variable: &ast::Variable<'_>) -> Result<Self> {
         let stride = u64::from(element_type(variable).bytes() * variable.lanes);
         let listed = match &variable.initializer {
@@ -58,14 +54,8 @@ pub(crate) struct NamedPointer<'a> {
     pub offset: u64,
     pub name: &'a str,
     pub addend: i64,
-    /// How many of the address's low bytes are stored. Packed structures list them one by one.
-    bytes: u64,
-}
-
-impl NamedPointer<'_> {
-    pub fn is_whole(&self) -> bool {
-        self.bytes == POINTER_BYTES
-    }
+    /// Which of the address's bytes are stored. Packed structures list them one by one.
+    pub bytes: Range<usize>,
 }
 
 /// What an initialiser puts in its variable.
@@ -113,6 +103,9 @@ impl<'a> Contents<'a> {
                 self.write(place, place.ty.encode(constant).ok_or_else(misfit)?, gaps)
             }
             (&Initializer::Address { name, offset, byte }, _) => {
+                if byte.is_none() && !matches!(place.size, 4 | 8) {
+                    return Err(misfit());
+                }
                 self.point(place, name, offset, byte);
                 self.write(place, 0, gaps)
             }
@@ -132,14 +125,14 @@ impl<'a> Contents<'a> {
 
     fn point(&mut self, place: Place, name: &'a str, addend: i64, byte: Option<u8>) {
         let Place { offset, size, .. } = place;
-        if let (Some(index), Some(last)) = (byte.map(u64::from), self.pointers.last_mut())
-            && (last.name, last.addend, last.bytes) == (name, addend, index)
-            && (last.offset + index, size) == (offset, 1)
+        let bytes = byte.map_or(0..size as usize, |index| index.into()..usize::from(index) + 1);
+        if let Some(last) = self.pointers.last_mut()
+            && (last.name, last.addend, last.bytes.end) == (name, addend, bytes.start)
+            && last.offset + last.bytes.len() as u64 == offset
         {
-            last.bytes += 1;
+            last.bytes.end = bytes.end;
             return;
         }
-        let bytes = byte.map_or(size, |index| (index == 0).into());
         self.pointers.push(NamedPointer { offset, name, addend, bytes });
     }
 }

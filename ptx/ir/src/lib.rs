@@ -6,17 +6,20 @@
 
 #![forbid(unsafe_code)]
 
+mod callable;
 mod decode;
 mod diagnostic;
 mod index;
 mod interface;
 mod layout;
 mod limits;
+mod link;
 pub mod op;
 mod passes;
 pub mod program;
 mod signature;
 mod survey;
+pub mod system;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -24,8 +27,9 @@ mod validate;
 
 pub use diagnostic::{Diagnostic, DiagnosticKind, Excerpt};
 use index::Index;
-pub use interface::{Interface, Kernel, Parameter, Pointer, TRAP_FLAG, Variable, VariableSpace};
+pub use interface::{Interface, Kernel, Parameter, Pointer, Variable, VariableSpace};
 pub use layout::Layout;
+pub use link::{Linker, Unit};
 pub use signature::Signature;
 pub use types::Type;
 pub use validate::Validated;
@@ -57,6 +61,7 @@ impl Module {
     pub fn lower(&self, kernel: &str) -> Result<Validated, Diagnostic> {
         let lowered = decode::program(&self.source, &self.index, kernel).and_then(|mut program| {
             limits::check(&program)?;
+            system::prepare(&mut program, self.interface());
             passes::PASSES.iter().for_each(|pass| pass(&mut program));
             validate::validate(program)
         });

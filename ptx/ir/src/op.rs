@@ -424,6 +424,29 @@ pub enum Control {
     Call(FunctionId, Vec<SlotId>),
     Return,
     Exit,
+    /// It goes on with the next instruction.
+    System(SystemOp),
+}
+
+/// What stands on a variable of [`crate::system::Service`], whose address is the first input; and
+/// the instructions of the stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SystemOp {
+    /// `vprintf`
+    Print,
+    /// The same with a literal format, and then this many arguments.
+    PrintLiteral(u32),
+    /// With a size and an alignment.
+    Malloc,
+    Free,
+    /// Whether a thread has failed.
+    IsStopping,
+    /// Whether the stack lacks room for the input's bytes and these more.
+    Overflows(Type, u64),
+    /// With its alignment.
+    Alloca(Type, u32),
+    StackSave(Type),
+    StackRestore(Type),
 }
 
 /// A special register. Axes count from 0 for `.x`.

@@ -48,6 +48,7 @@ impl Op {
             Self::Matrix(op) => op.signature(),
             Self::Warp(op, ty) => warp(op, ty),
             Self::Control(Control::BranchIndexed(_)) => signature(&[], &[U32]),
+            Self::Control(Control::System(op)) => system(op),
             Self::Sync(SyncOp::Barrier | SyncOp::Fence(..)) | Self::Control(_) => {
                 signature(&[], &[])
             }
@@ -133,6 +134,20 @@ fn memory(Memory { op, ty, lanes, .. }: Memory) -> Signature {
         MemoryOp::Atomic(_) => (lanes, lanes),
     };
     Signature { results: repeat(ty, results), inputs: [vec![U64], repeat(ty, values)].concat() }
+}
+
+fn system(op: SystemOp) -> Signature {
+    match op {
+        SystemOp::Print => signature(&[S32], &[U64; 3]),
+        SystemOp::PrintLiteral(count) => signature(&[], &repeat(U64, 2 + count)),
+        SystemOp::Malloc => signature(&[U64], &[U64; 3]),
+        SystemOp::Free => signature(&[], &[U64; 2]),
+        SystemOp::IsStopping => signature(&[Pred], &[U64]),
+        SystemOp::Overflows(ty, _) => signature(&[Pred], &[U64, ty]),
+        SystemOp::Alloca(ty, _) => signature(&[ty], &[ty]),
+        SystemOp::StackSave(ty) => signature(&[ty], &[]),
+        SystemOp::StackRestore(ty) => signature(&[], &[ty]),
+    }
 }
 
 fn warp(op: WarpOp, ty: Type) -> Signature {

@@ -9,7 +9,6 @@ use crate::decode::{self, Alone};
 use crate::diagnostic::{Diagnostic, Fault, Lines, Result};
 use crate::index::{Index, Symbol};
 use crate::limits;
-use crate::op::{Control, Op};
 
 /// Functions and kernels, by the offset of their text.
 type Functions = BTreeMap<u32, Result<Alone>>;
@@ -18,7 +17,7 @@ pub(crate) fn untranslatable(source: &str, index: &Index) -> Vec<Diagnostic> {
     let kernels = index.interface.kernels.iter();
     let kernels: Vec<_> = (kernels.map(|kernel| &kernel.name))
         .filter_map(|name| match index.symbols.get(name) {
-            Some(&Symbol::Kernel(_, offset)) => Some((name, offset)),
+            Some(&Symbol::Kernel(_, number)) => Some((name, index.callables[number].offset)),
             _ => None,
         })
         .collect();
@@ -26,7 +25,7 @@ pub(crate) fn untranslatable(source: &str, index: &Index) -> Vec<Diagnostic> {
 
     let mut lines = Lines::new(source);
     let faults: BTreeMap<_, _> = (functions.iter())
-        .filter_map(|(&offset, it)| Some((offset, own_fault(it, &functions)?.among(&mut lines))))
+        .filter_map(|(&offset, it)| Some((offset, own_fault(it)?.among(&mut lines))))
         .collect();
     let culprits = culprits(&functions, faults.keys().copied());
 
@@ -48,14 +47,13 @@ pub(crate) fn untranslatable(source: &str, index: &Index) -> Vec<Diagnostic> {
     kernels.into_iter().filter_map(failure).collect()
 }
 
-/// Decodes `kernels` and all that they call. Of the instructions, only the calls are kept.
+/// Decodes `kernels` and all that they call. No instruction is kept.
 fn decode_from(source: &str, index: &Index, kernels: impl Iterator<Item = u32>) -> Functions {
     let (mut functions, mut waiting) = (Functions::new(), Vec::from_iter(kernels));
     while let Some(offset) = waiting.pop() {
         functions.entry(offset).or_insert_with(|| {
             let mut alone = decode::alone(source, index, offset)?;
-            alone.function.body.retain(|it| matches!(it.op, Op::Control(Control::Call(..))));
-            alone.function.body.shrink_to_fit();
+            alone.function.body = Vec::new();
             waiting.extend(&alone.offsets[1..]);
             Ok(alone)
         });
@@ -67,14 +65,11 @@ fn callees(function: &Result<Alone>) -> &[u32] {
     function.as_ref().map_or(&[], |alone| &alone.offsets[1..])
 }
 
-fn own_fault(function: &Result<Alone>, functions: &Functions) -> Option<Fault> {
-    let Alone { function, offsets, .. } = match function {
-        Ok(alone) => alone,
-        Err(fault) => return Some(fault.clone()),
-    };
-    decode::check_calls(function, |id| Some(&functions[&offsets[id.0]].as_ref().ok()?.function))
-        .and_then(|()| limits::check_local(function))
-        .err()
+fn own_fault(function: &Result<Alone>) -> Option<Fault> {
+    match function {
+        Ok(alone) => limits::check_local(&alone.function).err(),
+        Err(fault) => Some(fault.clone()),
+    }
 }
 
 /// For each function that can reach a `faulty` one, the nearest of those.

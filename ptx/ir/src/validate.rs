@@ -97,7 +97,7 @@ impl Checker<'_> {
                 let is_local = |&slot| self.space(Place::Slot(slot)) == Some(Space::Local);
                 require(fits && lent.iter().all(is_local), "a call does not fit its callee")
             }
-            Control::Return | Control::Exit => Ok(()),
+            Control::Return | Control::Exit | Control::System(_) => Ok(()),
         }
     }
 

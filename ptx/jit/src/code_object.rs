@@ -28,6 +28,11 @@ impl CodeObject {
         Self { elf, slots }
     }
 
+    /// The indices of the module's variables that the code uses, some perhaps more than once.
+    pub fn variables(&self) -> impl Iterator<Item = usize> {
+        self.slots.iter().map(|slot| slot.variable)
+    }
+
     /// The bytes for `hipModuleLoadData`. `addresses` has the device address of each of the
     /// module's [`Interface::variables`](crate::Interface::variables), in order.
     pub fn bind(&self, addresses: &[u64]) -> Result<Vec<u8>, Error> {

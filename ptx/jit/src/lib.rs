@@ -12,6 +12,7 @@ mod error;
 #[cfg_attr(unix, path = "identity/elf.rs")]
 #[cfg_attr(windows, path = "identity/pe.rs")]
 mod identity;
+mod linker;
 mod module;
 mod pool;
 #[doc(hidden)]
@@ -22,10 +23,11 @@ pub use cache::Cache;
 pub use code_object::CodeObject;
 pub use compiler::{Compiler, Options};
 pub use error::Error;
+pub use linker::{LinkError, Linker};
 pub use module::{Image, Module};
 pub use ptx_ir::{
-    Diagnostic, DiagnosticKind, Interface, Kernel, Parameter, Pointer, TRAP_FLAG, Variable,
-    VariableSpace,
+    Diagnostic, DiagnosticKind, Interface, Kernel, Parameter, Pointer, Variable,
+    VariableSpace, system,
 };
 
 /// A SHA-256.

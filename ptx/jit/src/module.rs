@@ -2,18 +2,36 @@
 
 use std::ffi::c_void;
 
-use ptx_ir::{Diagnostic, DiagnosticKind, Interface};
+use ptx_ir::{Diagnostic, Interface};
 
-use crate::{Digest, Error, digest};
+use crate::{Digest, Error, Linker, digest};
+
+/// What diagnostics call the text of several units.
+const LINKED_NAME: &str = "linked.ptx";
 
 /// A copy of an image's PTX, neither decompressed nor parsed yet.
 #[derive(Clone, Debug)]
-pub struct Image(ptx_fatbin::Image);
+pub struct Image(pub(crate) ptx_fatbin::Image);
 
 impl Image {
     /// Reads the contents of a file: PTX text or a fatbin.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
         Ok(Self(ptx_fatbin::Image::from_bytes(bytes)?))
+    }
+
+    /// Reads the fatbins in an object file or a static library of the host's.
+    pub fn from_host_file(mut bytes: &[u8]) -> Result<Self, Error> {
+        let mut fatbins = Vec::new();
+        while let Some(start) = memchr::memmem::find(bytes, &ptx_fatbin::SIGNATURE) {
+            // A signature that no fatbin follows is chance.
+            let size = ptx_fatbin::size_of_first(&bytes[start..]).unwrap_or(0);
+            fatbins.extend(&bytes[start..start + size]);
+            bytes = &bytes[start + size.max(1)..];
+        }
+        if fatbins.is_empty() {
+            return Err(Error::DamagedImage("the object or library has no fatbin".into()));
+        }
+        Self::from_bytes(&fatbins)
     }
 
     /// Gives the name by which diagnostics call it, such as the path of its file.
@@ -38,6 +56,15 @@ impl From<ptx_fatbin::Image> for Image {
     }
 }
 
+pub(crate) fn text_of(unit: &ptx_fatbin::Unit) -> Result<String, Error> {
+    let text = unit.text()?;
+    if !text.contains(".version") {
+        let message = "the image is neither a fatbin nor PTX, which has a `.version` directive";
+        return Err(Error::DamagedImage(message.into()));
+    }
+    Ok(text)
+}
+
 /// PTX whose syntax has been checked.
 #[derive(Debug)]
 pub struct Module {
@@ -48,21 +75,14 @@ pub struct Module {
 }
 
 impl Module {
-    /// Decompresses and parses `image`. No kernel is translated, and no worker starts.
+    /// Decompresses, links and parses `image`. No kernel is translated, and no worker starts.
     pub fn new(image: &Image) -> Result<Self, Error> {
-        let [unit] = image.0.units() else {
-            let message = format!(
-                "linking {} translation units (nvcc -rdc=true) is not supported yet",
-                image.0.units().len()
-            );
-            return Err(Diagnostic::new(DiagnosticKind::Unsupported, message).into());
+        let (name, source) = match image.0.units() {
+            [unit] => (unit.name(), text_of(unit)?),
+            // A name that stays undefined fails only the kernels that use it.
+            _ => (LINKED_NAME.to_owned(), Linker::join(image)?),
         };
-        let source = unit.text()?;
-        if !source.contains(".version") {
-            let message = "the image is neither a fatbin nor PTX, which has a `.version` directive";
-            return Err(Error::DamagedImage(message.into()));
-        }
-        let (name, digest) = (unit.name(), digest(source.as_bytes()));
+        let digest = digest(source.as_bytes());
         let ptx = ptx_ir::Module::parse(source).map_err(|it| it.in_file(&name))?;
         Ok(Self { ptx, digest, name })
     }

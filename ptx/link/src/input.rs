@@ -122,6 +122,9 @@ impl Program {
             places.push(place);
         }
         for (variable, start) in variables.iter().zip(&places) {
+            if variable.pointers.iter().any(|pointer| pointer.bytes != (0..8)) {
+                return Err(Error::PartialPointer(variable.name.clone()));
+            }
             self.relocations.extend(variable.pointers.iter().map(|pointer| Relocation {
                 kind: crate::relocate::ABS64,
                 place: Place { offset: start.offset + pointer.offset, ..*start },

@@ -51,6 +51,9 @@ pub enum Error {
     /// The code object would be larger than its 32-bit offsets reach.
     #[error("the code and variables take more than 2 GiB")]
     TooLarge,
+    /// The loader writes only whole addresses.
+    #[error("`{0}` is initialised with a part of an address, which only the driver can fill in")]
+    PartialPointer(String),
     /// The object is not what our back end makes.
     #[error("the object cannot be linked: {0}")]
     Unexpected(String),

@@ -3,7 +3,11 @@
 
 __managed__ int total = 5;
 
-__global__ void add(int amount) { atomicAdd(&total, amount); }
+// NVIDIA's driver 580 does not fill in this pointer if it loads the module as a library.
+__device__ int factors[2] = {3, 1};
+__managed__ int *factor = &factors[1];
+
+__global__ void add(int amount) { atomicAdd(&total, amount * *factor); }
 
 int main() {
     add<<<2, 32>>>(1);

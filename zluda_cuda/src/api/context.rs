@@ -8,7 +8,8 @@ use zluda_common::border::Out;
 use crate::context::{Context, Life};
 use crate::device::Device;
 use crate::error::{Error, Result, require};
-use crate::{driver, hip, thread};
+use crate::system::Limit;
+use crate::{driver, thread};
 
 /// Always true of a primary context, and so not for the program to set.
 const MAP_HOST: u32 = CUctx_flags::CU_CTX_MAP_HOST.0;
@@ -147,11 +148,12 @@ pub fn cuCtxSetFlags(flags: c_uint) -> Result {
     Ok(())
 }
 
-fn check_limit(limit: CUlimit) -> Result {
-    Life::current()?;
+fn supported(limit: CUlimit) -> Result<Limit> {
     require(limit.0 < CUlimit::CU_LIMIT_MAX.0)?;
     match limit {
-        CUlimit::CU_LIMIT_STACK_SIZE => Ok(()),
+        CUlimit::CU_LIMIT_STACK_SIZE => Ok(Limit::Stack),
+        CUlimit::CU_LIMIT_PRINTF_FIFO_SIZE => Ok(Limit::Fifo),
+        CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE => Ok(Limit::Heap),
         _ => {
             Err(Error::UNSUPPORTED_LIMIT
                 .because(format_args!("the limit {limit:?} is not supported")))
@@ -160,13 +162,11 @@ fn check_limit(limit: CUlimit) -> Result {
 }
 
 pub fn cuCtxGetLimit(value: Out<usize>, limit: CUlimit) -> Result {
-    check_limit(limit)?;
-    Ok(value.set(hip::stack_size()?)?)
+    Ok(value.set(Life::current()?.system.limit(supported(limit)?))?)
 }
 
 pub fn cuCtxSetLimit(limit: CUlimit, value: usize) -> Result {
-    check_limit(limit)?;
-    hip::set_stack_size(value)
+    Life::current()?.system.set_limit(supported(limit)?, value)
 }
 
 pub(super) fn check_cache_preference(preference: CUfunc_cache) -> Result {

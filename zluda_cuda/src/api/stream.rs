@@ -1,6 +1,7 @@
 //! Streams and host functions.
 
 use std::ptr;
+use std::sync::{Arc, Weak};
 
 use cuda_abi::driver::*;
 use zluda_common::border::Out;
@@ -82,11 +83,22 @@ pub fn cuStreamIsCapturing(stream: CUstream, status: Out<CUstreamCaptureStatus>)
     Ok(status.set(CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)?)
 }
 
+/// For a callback: the outcome of the work before it, whose output is printed. The context is weak so
+/// that it is never dropped on HIP's thread, where HIP cannot be called.
+fn status_so_far(life: &Weak<Life>) -> CUresult {
+    let fault = life.upgrade().and_then(|life| life.after_wait(Ok(())).err());
+    fault.map_or(CUresult::CUDA_SUCCESS, |error| error.0)
+}
+
 pub unsafe fn cuLaunchHostFunc(stream: CUstream, function: CUhostFn, data: *mut c_void) -> Result {
     let stream = Stream::get(stream)?;
     let (function, data) = (function.ok_or(Error::INVALID_VALUE)?, data.expose_provenance());
-    // SAFETY: the program gave this function for this data.
-    stream.work()?.call(move || unsafe { function(ptr::with_exposed_provenance_mut(data)) })
+    let life = Arc::downgrade(&stream.life);
+    stream.work()?.call(move || {
+        status_so_far(&life);
+        // SAFETY: the program gave this function for this data.
+        unsafe { function(ptr::with_exposed_provenance_mut(data)) }
+    })
 }
 
 pub unsafe fn cuStreamAddCallback(
@@ -98,12 +110,10 @@ pub unsafe fn cuStreamAddCallback(
     let stream = Stream::get(handle)?;
     require(flags == 0)?;
     let callback = callback.ok_or(Error::INVALID_VALUE)?;
-    // Weak, so that the context is never dropped on HIP's thread, where HIP cannot be called.
-    let life = std::sync::Arc::downgrade(&stream.life);
+    let life = Arc::downgrade(&stream.life);
     let (handle, data) = (handle.addr(), data.expose_provenance());
     stream.work()?.call(move || {
-        let fault = life.upgrade().and_then(|life| life.ensure_healthy().err());
-        let status = fault.map_or(CUresult::CUDA_SUCCESS, |error| error.0);
+        let status = status_so_far(&life);
         // SAFETY: the program gave this function for this data.
         unsafe {
             callback(

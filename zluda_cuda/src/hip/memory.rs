@@ -74,6 +74,17 @@ impl Memory {
     pub fn address(&self) -> u64 {
         self.address
     }
+
+    /// Writes `bytes` now, on a stream of its own: the program's may be busy or capturing.
+    ///
+    /// # Safety
+    /// They must fit at `offset`.
+    pub unsafe fn write(&self, offset: u64, bytes: &[u8]) -> Result {
+        let (stream, source) = (Stream::new(0)?, bytes.as_ptr().expose_provenance() as u64);
+        // SAFETY: by this function's contract, and `bytes` outlives the wait.
+        unsafe { stream.copy((self.address + offset, 0), (source, 0), bytes.len(), 1) }?;
+        stream.synchronize()
+    }
 }
 
 impl Drop for Memory {

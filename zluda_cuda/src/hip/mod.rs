@@ -107,7 +107,7 @@ fn check(status: hipError_t) -> Result {
         hipError_t::hipErrorHostMemoryAlreadyRegistered => Error::ALREADY_REGISTERED,
         hipError_t::hipErrorLaunchOutOfResources => Error::LAUNCH_OUT_OF_RESOURCES,
         hipError_t::hipErrorLaunchFailure => Error::LAUNCH_FAILED,
-        hipError_t::hipErrorIllegalAddress => Error(CUresult::CUDA_ERROR_ILLEGAL_ADDRESS),
+        hipError_t::hipErrorIllegalAddress => Error::ILLEGAL_ADDRESS,
         hipError_t::hipErrorLaunchTimeOut => Error(CUresult::CUDA_ERROR_LAUNCH_TIMEOUT),
         hipError_t::hipErrorNotSupported => {
             Error::NOT_SUPPORTED.because("this ROCm lacks a function that the program needs")

@@ -4,6 +4,10 @@ use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+pub use libc::snprintf;
+
+use crate::system::Output;
+
 /// Has `handler` called at exit, before the handlers that are already registered.
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the library is never unloaded, so the handler stays valid.
@@ -24,4 +28,40 @@ pub fn is_past_exit() -> bool {
 /// The file that a program means by `name`.
 pub fn path(name: &CStr) -> PathBuf {
     OsStr::from_bytes(name.to_bytes()).into()
+}
+
+unsafe extern "C" {
+    static mut stdout: *mut libc::FILE;
+    static mut stderr: *mut libc::FILE;
+    fn flockfile(stream: *mut libc::FILE);
+    fn funlockfile(stream: *mut libc::FILE);
+}
+
+fn stream(output: Output) -> *mut libc::FILE {
+    // SAFETY: the C library has set both before any code of ours runs.
+    unsafe { if output == Output::Stdout { stdout } else { stderr } }
+}
+
+/// Calls `write` while no other thread can use one of the C library's streams.
+pub fn with_locked(output: Output, write: impl FnOnce()) {
+    struct Locked(*mut libc::FILE);
+    impl Drop for Locked {
+        fn drop(&mut self) {
+            // SAFETY: this thread has locked it below.
+            unsafe { funlockfile(self.0) };
+        }
+    }
+    let locked = Locked(stream(output));
+    // SAFETY: the stream is the C library's own.
+    unsafe { flockfile(locked.0) };
+    write();
+}
+
+/// Writes to such a stream, and flushes it as NVIDIA's driver does.
+pub fn write(output: Output, text: &[u8]) {
+    // SAFETY: the stream is the C library's own, and `text` has that length.
+    unsafe {
+        libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream(output));
+        libc::fflush(stream(output));
+    }
 }

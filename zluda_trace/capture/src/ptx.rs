@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use ptx_ir::Interface;
+use ptx_ir::system::Service;
 use ptx_parser::Parser;
 use ptx_parser::ast::{Function, Instruction, Item, Operand, Statement};
 
@@ -160,7 +161,7 @@ fn facts_of(function: &Function<'_>) -> Facts {
                 Some(special) if UNSTEADY.iter().any(|it| special.starts_with(it)) => {
                     facts.insert(Fact::Observes((*name).into()))
                 }
-                None if *opcode == "call" && matches!(*name, "malloc" | "free") => {
+                None if *opcode == "call" && Service::of_function(name) == Some(Service::Heap) => {
                     facts.insert(Fact::Needs("the device's heap"))
                 }
                 None if !name.starts_with("$L__") => facts.insert(Fact::Names((*name).into())),

@@ -61,6 +61,10 @@ fn examine(path: &Path) -> io::Result<()> {
     let lines = match Image::from_bytes(&bytes).and_then(|image| Module::new(&image)) {
         Err(error) => vec![error.to_string()],
         Ok(module) => {
+            // The lines of its diagnostics are those of the linked text.
+            if path.with_extension("1.ptx").exists() {
+                write_whole(&path.with_extension("linked.ptx"), module.source().as_bytes())?;
+            }
             let (faults, all) = (module.untranslatable(), module.interface().kernels.len());
             let summary = format!("{} of {all} kernels can be translated", all - faults.len());
             [summary].into_iter().chain(faults.iter().map(ToString::to_string)).collect()

@@ -1,7 +1,9 @@
 //! One function: its parameters, its scopes and its statements.
 
+use std::collections::HashMap;
+
 use ptx_parser::Span;
-use ptx_parser::ast::{self, StateSpace, Statement};
+use ptx_parser::ast::{self, LabelRange, StateSpace, Statement};
 
 use super::Globals;
 use super::scopes::{Binding, Scope};
@@ -24,6 +26,8 @@ pub(super) struct Decoder<'a, 'm> {
     /// Where `ret` goes: results that are kept in registers are handed over there.
     pub epilogue: Label,
     pub carry: Register,
+    /// For each long list of branch targets, the one branch through it and that one's index.
+    pub tables: HashMap<*const LabelRange<'a>, (Label, Register)>,
     /// The guard and the text of the PTX instruction being decoded.
     pub guard: Option<Operand>,
     pub span: Span,
@@ -41,22 +45,21 @@ pub(super) fn function<'a>(
         function,
         is_kernel: syntax.is_kernel,
         scopes: vec![Scope::default()],
-
+        tables: HashMap::new(),
         guard: None,
         span: syntax.span,
     };
     let results = decoder.parameters(&syntax.returns)?;
-    for (slot, register) in decoder.parameters(&syntax.parameters)? {
-        decoder.load_slot(slot, register);
+    for (slot, first, lanes) in decoder.parameters(&syntax.parameters)? {
+        decoder.load_registers(slot, first, lanes);
     }
     decoder.function.parameter_count = decoder.function.slots.len();
     decoder.statements(syntax.body.as_deref().unwrap_or_default())?;
 
     (decoder.guard, decoder.span) = (None, syntax.span);
     decoder.control(Control::Label(decoder.epilogue));
-    for (slot, register) in results {
-        let ty = decoder.function.registers[register.0];
-        decoder.store(Place::Slot(slot), ty, Operand::Register(register));
+    for (slot, first, lanes) in results {
+        decoder.store_registers(slot, first, lanes);
     }
     decoder.control(Control::Return);
     Ok(decoder.function)
@@ -73,26 +76,59 @@ impl<'a> Decoder<'a, '_> {
         self.push(Op::Control(control), Vec::new(), Vec::new());
     }
 
-    pub fn load_slot(&mut self, slot: SlotId, register: Register) {
-        let (place, ty) = (Place::Slot(slot), self.function.registers[register.0]);
-        let op = self.access(MemoryOp::Load { read_only: false }, place, ty);
-        self.push(op, vec![Some(register)], vec![Operand::Address(place, 0)]);
+    /// Has `decode` append instructions that run only where `guard` holds.
+    pub fn guarded<T>(&mut self, guard: Operand, decode: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.guard.replace(guard);
+        let result = decode(self);
+        self.guard = outer;
+        result
     }
 
-    pub fn store(&mut self, place: Place, ty: Type, value: Operand) {
-        let op = self.access(MemoryOp::Store, place, ty);
+    /// Makes a branch of the instruction's guard, so that `decode` may use labels and guards of its
+    /// own, or write the predicate.
+    pub fn unguarded(&mut self, decode: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let opposite = match self.guard.take() {
+            None => return decode(self),
+            Some(Operand::Register(register)) => Operand::Not(register),
+            Some(Operand::Not(register)) => Operand::Register(register),
+            Some(_) => return Err(Fault::malformed("a guard must be a predicate")),
+        };
+        let after = self.function.new_label();
+        self.guarded(opposite, |this| this.control(Control::Branch(after)));
+        decode(self)?;
+        self.control(Control::Label(after));
+        Ok(())
+    }
+
+    /// Fills `lanes` registers in a row from a slot.
+    pub fn load_registers(&mut self, slot: SlotId, first: Register, lanes: u32) {
+        let (place, ty) = (Place::Slot(slot), self.function.registers[first.0]);
+        for lane in 0..lanes {
+            let op = self.access(MemoryOp::Load { read_only: false }, place, (lane * ty.bytes()).into(), ty);
+            self.push(op, vec![Some(Register(first.0 + lane as usize))], vec![Operand::Address(place, 0)]);
+        }
+    }
+
+    pub fn store_registers(&mut self, slot: SlotId, first: Register, lanes: u32) {
+        let ty = self.function.registers[first.0];
+        for lane in 0..lanes {
+            let value = Operand::Register(Register(first.0 + lane as usize));
+            self.store(Place::Slot(slot), (lane * ty.bytes()).into(), ty, value);
+        }
+    }
+
+    pub fn store(&mut self, place: Place, offset: i64, ty: Type, value: Operand) {
+        let op = self.access(MemoryOp::Store, place, offset, ty);
         self.push(op, Vec::new(), vec![Operand::Address(place, 0), value]);
     }
 
-    /// An access to a whole variable. One to a module's variable is for the host to see.
-    fn access(&self, op: MemoryOp, place: Place, ty: Type) -> Op {
-        let space = self.space_of(place);
-        let order = if space == Space::Global { Order::Relaxed } else { Order::Weak };
-        Op::Memory(Memory { op, space, ty, lanes: 1, offset: 0, order, scope: MemoryScope::Sys })
+    fn access(&self, op: MemoryOp, place: Place, offset: i64, ty: Type) -> Op {
+        let (space, order, scope) = (self.space_of(place), Order::Weak, MemoryScope::Cta);
+        Op::Memory(Memory { op, space, ty, lanes: 1, offset, order, scope })
     }
 
     /// Gives each parameter a slot. Returns those that the body sees as registers.
-    fn parameters(&mut self, list: &'a [ast::Variable<'a>]) -> Result<Vec<(SlotId, Register)>> {
+    fn parameters(&mut self, list: &'a [ast::Variable<'a>]) -> Result<Vec<(SlotId, Register, u32)>> {
         let mut in_registers = Vec::new();
         for parameter in list {
             let layout = Layout::of(parameter)?;
@@ -100,14 +136,15 @@ impl<'a> Decoder<'a, '_> {
             let slot = self.new_slot(space, layout);
             let binding = match (parameter.space, Type::from_name(parameter.ty)) {
                 (StateSpace::Param, _) => Binding::Memory(Place::Slot(slot), layout.stride),
-                (StateSpace::Reg, Some(ty)) if layout.size == ty.bytes().into() => {
-                    let register = self.function.new_register(ty);
-                    in_registers.push((slot, register));
-                    Binding::Registers(register, 1)
+                (StateSpace::Reg, Some(ty)) if parameter.dimensions.is_empty() => {
+                    let first = Register(self.function.registers.len());
+                    self.function.registers.extend((0..parameter.lanes).map(|_| ty));
+                    in_registers.push((slot, first, parameter.lanes));
+                    Binding::Registers(first, parameter.lanes)
                 }
                 _ => {
-                    let message = "a parameter that is neither `.param` nor a scalar register";
-                    return Err(Fault::unsupported(message).at(parameter.span));
+                    let message = "a parameter must be `.param`, or a register and no array";
+                    return Err(Fault::malformed(message).at(parameter.span));
                 }
             };
             self.scopes[0].bind(parameter.name, binding).map_err(|f| f.at(parameter.span))?;

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod body;
+mod call;
 mod control;
 mod convert;
 mod matrix;
@@ -14,6 +15,7 @@ mod opcodes;
 mod operands;
 mod scopes;
 mod special;
+mod system;
 mod video;
 mod warp;
 
@@ -26,21 +28,18 @@ use crate::diagnostic::{Fault, Result};
 use crate::index::{Index, Symbol};
 use crate::interface::VariableSpace;
 use crate::layout::Layout;
-use crate::op::{Control, Op, Space};
+use crate::op::Space;
 use crate::program::{Function, FunctionId, Program, Static, StaticId};
 
 /// Decodes the kernel of this name.
 pub(crate) fn program(source: &str, index: &Index, name: &str) -> Result<Program> {
-    let Some(&Symbol::Kernel(number, offset)) = index.symbols.get(name) else {
+    let Some(&Symbol::Kernel(number, callable)) = index.symbols.get(name) else {
         return Err(Fault::malformed("the module defines no such kernel"));
     };
-    let mut globals = Globals::new(index, offset);
+    let mut globals = Globals::new(source, index, index.callables[callable].offset);
     let mut functions = Vec::new();
     while let Some(&offset) = globals.offsets.get(functions.len()) {
         functions.push(body::function(&mut globals, &reparse(source, offset)?)?);
-    }
-    for caller in &functions {
-        check_calls(caller, |id| Some(&functions[id.0]))?;
     }
     let kernel = index.interface.kernels[number].clone();
     Ok(Program { kernel, functions, statics: globals.statics, flushes_f32: false })
@@ -63,32 +62,14 @@ pub(crate) struct Alone {
 
 /// Decodes the function or kernel whose text begins at `offset`.
 pub(crate) fn alone(source: &str, index: &Index, offset: u32) -> Result<Alone> {
-    let mut globals = Globals::new(index, offset);
+    let mut globals = Globals::new(source, index, offset);
     let function = body::function(&mut globals, &reparse(source, offset)?)?;
     Ok(Alone { function, offsets: globals.offsets, statics: globals.statics })
 }
 
-/// Checks that each call lends enough memory for each of its callee's parameters.
-pub(crate) fn check_calls<'f>(
-    caller: &Function,
-    function: impl Fn(FunctionId) -> Option<&'f Function>,
-) -> Result<()> {
-    for instruction in &caller.body {
-        let Op::Control(Control::Call(callee, lent)) = &instruction.op else { continue };
-        let Some(callee) = function(*callee) else { continue };
-        let mut pairs = lent.iter().map(|id| caller.slots[id.0]).zip(&callee.slots);
-        if lent.len() != callee.parameter_count
-            || pairs.any(|(actual, formal)| actual.layout.size < formal.layout.size)
-        {
-            let message = format!("the call does not fit the parameters of `{}`", callee.name);
-            return Err(Fault::malformed(message).at(instruction.span));
-        }
-    }
-    Ok(())
-}
-
 /// The module-scope things that the kernel has used so far.
 struct Globals<'m> {
+    source: &'m str,
     index: &'m Index,
     /// Where each function's text begins, by id.
     offsets: Vec<u32>,
@@ -98,39 +79,27 @@ struct Globals<'m> {
 }
 
 impl<'m> Globals<'m> {
-    fn new(index: &'m Index, first: u32) -> Self {
+    fn new(source: &'m str, index: &'m Index, first: u32) -> Self {
         let (function_ids, statics, static_ids) = Default::default();
-        Self { index, offsets: vec![first], function_ids, statics, static_ids }
+        Self { source, index, offsets: vec![first], function_ids, statics, static_ids }
     }
 
     /// The definition of `name`, or why it cannot be used.
     fn symbol(&self, name: &str) -> Result<&'m Symbol> {
-        match self.index.symbols.get(name) {
+        match self.index.resolve(name) {
             None => Err(Fault::malformed(format!("`{name}` is not declared"))),
-            Some(Symbol::External) => Err(Fault::unsupported(match name {
-                "vprintf" => "device `printf` is not supported".to_owned(),
-                "__assertfail" => "device `assert` is not supported".to_owned(),
-                "malloc" | "free" => format!("device `{name}` is not supported"),
-                _ => format!("`{name}` is defined in another module, and linking is not supported"),
-            })),
+            Some(Symbol::External) => Err(crate::system::undefined(name)),
             Some(Symbol::Unsupported(why)) => Err(Fault::unsupported(format!("`{name}` {why}"))),
             Some(symbol) => Ok(symbol),
         }
     }
 
-    /// The function of this name, which is queued for decoding when it is first asked for.
-    fn function(&mut self, name: &str) -> Result<FunctionId> {
-        let symbol = match self.symbol(name)? {
-            Symbol::Alias(target) => self.symbol(target)?,
-            symbol => symbol,
-        };
-        let &Symbol::Function(offset) = symbol else {
-            return Err(Fault::malformed(format!("`{name}` is not a `.func`")));
-        };
-        Ok(*self.function_ids.entry(offset).or_insert_with(|| {
+    /// The function whose text begins at `offset`. It is queued for decoding when first asked for.
+    fn function(&mut self, offset: u32) -> FunctionId {
+        *self.function_ids.entry(offset).or_insert_with(|| {
             self.offsets.push(offset);
             FunctionId(self.offsets.len() - 1)
-        }))
+        })
     }
 
     fn variable(&mut self, name: &str) -> Result<StaticId> {
@@ -143,7 +112,7 @@ impl<'m> Globals<'m> {
                 Ok(self.intern(Static { name: name.to_owned(), space, layout, dynamic: false }))
             }
             Symbol::Shared { layout, dynamic } => Ok(self.shared(name, layout, dynamic)),
-            _ => Err(Fault::unsupported("taking the address of a function is not supported")),
+            _ => Err(Fault::malformed(format!("`{name}` is not a variable"))),
         }
     }
 

@@ -14,7 +14,6 @@ const NEWEST_KNOWN_VERSION: (u32, u32) = (9, 0);
 /// Valid opcodes that have no decoder.
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "alloca", "stacksave", "stackrestore",
     "wgmma", "tcgen05",
     "tex", "tld4", "txq", "istypep", "suld", "sust", "sured", "suq",
     "cp", "mbarrier", "multimem", "tensormap", "mapa", "getctarank", "clusterlaunchcontrol",
@@ -68,7 +67,7 @@ impl<'a> Decoder<'a, '_> {
             }
             "bar" | "barrier" => return self.barrier(modifiers, operands),
             "membar" | "fence" | "nanosleep" => warp::pause(modifiers)?,
-            "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" => {
+            "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" | "alloca" | "stacksave" | "stackrestore" => {
                 return self.transfer(modifiers, operands);
             }
             // Hints to caches and profilers. Grids never overlap, so none waits for another.

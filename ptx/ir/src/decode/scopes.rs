@@ -22,6 +22,8 @@ pub(super) enum Binding<'a> {
     Registers(Register, u32),
     /// A variable in memory, and the size of its elements.
     Memory(Place, u64),
+    /// A function or a kernel, by its address.
+    Function(u64),
     Label(Label),
     BranchTargets(&'a [LabelRange<'a>]),
     CallTargets,
@@ -89,6 +91,9 @@ impl<'a> Decoder<'a, '_> {
     pub fn resolve(&mut self, name: &'a str) -> Result<Binding<'a>> {
         if let Some(binding) = self.lookup(name)? {
             return Ok(binding);
+        }
+        if let Some(number) = self.globals.index.callable(name) {
+            return Ok(Binding::Function(self.globals.index.callables.address(number)));
         }
         let id = self.globals.variable(name)?;
         Ok(Binding::Memory(Place::Static(id), self.globals.statics[id.0].layout.stride))

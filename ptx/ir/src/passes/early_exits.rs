@@ -197,7 +197,7 @@ impl EarlyExit<'_> {
                         labels.iter_mut().for_each(|l| *l = copies[l])
                     }
                     Control::Return | Control::Exit => *control = Control::Branch(join),
-                    Control::Call(..) => {}
+                    Control::Call(..) | Control::System(_) => {}
                 }
             }
             kernel.body.push(copy);

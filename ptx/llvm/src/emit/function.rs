@@ -10,7 +10,7 @@ use ptx_ir::program::{Function, Instruction, Operand, Place, Register};
 
 use super::special::GridPiece;
 use super::{
-    Shared, bits, bytes, compare, convert, float, integer, memory, special, sync, video, warp,
+    Shared, bits, bytes, compare, convert, float, integer, memory, special, sync, system, video, warp,
 };
 use crate::builder::{Atomicity, Builder, Value, built, raw_arguments};
 
@@ -84,6 +84,7 @@ impl<'a> Body<'a, '_> {
             Op::Sync(op) => sync::emit(b, op, inputs, self.shared.tally).into_iter().collect(),
             Op::Matrix(op) => super::matrix::emit(b, op, inputs),
             Op::Warp(op, ty) => warp::emit(b, op, ty, inputs),
+            Op::Control(Control::System(op)) => system::emit(b, op, inputs).into_iter().collect(),
             Op::Control(ref control) => return self.control(control, inputs),
         };
         assert_eq!(results.len(), instruction.results.len(), "results of {:?}", instruction.op);
@@ -141,6 +142,7 @@ impl<'a> Body<'a, '_> {
                 let call = built(b.llvm.build_call(callee, &raw_arguments(&arguments), ""));
                 b.when(b.value(call.try_as_basic_value().unwrap_basic()), || self.leave(true));
             }
+            Control::System(_) => unreachable!("it has results, like other instructions"),
             Control::Return => self.leave(false),
             // Ending the wave would end the other lanes too, so the thread unwinds instead.
             Control::Exit => self.leave(true),

@@ -16,6 +16,7 @@ mod memory;
 mod rounding;
 mod special;
 mod sync;
+mod system;
 mod video;
 mod warp;
 

@@ -14,14 +14,14 @@ use crate::format::{Architectures, Argument, Bytes, Kind, Launch, Region};
 use crate::ptx::{Code, Fact};
 use crate::{Call, Owner};
 
-/// The PTX of one translation unit.
+/// The PTX of one module.
 struct Unit {
     text: Arc<str>,
     code: Code,
 }
 
-/// An image's units, or why it has none. It is kept, so that no other can take its address.
-type Parsed = (Arc<[u8]>, Result<Vec<Arc<Unit>>, String>);
+/// An image's PTX, or why it has none. It is kept, so that no other can take its address.
+type Parsed = (Arc<[u8]>, Result<Arc<Unit>, String>);
 
 /// The images of the kernels launched so far, by address.
 #[derive(Default)]
@@ -41,13 +41,13 @@ impl Images {
     pub unsafe fn read(&mut self, call: &Call<'_>) -> Result<Request> {
         let kernel = call.kernel.context("the tracer did not see where its kernel came from")?;
         let image = kernel.image.as_ref().context("the tracer did not see its code")?;
-        let (_, units) = self
+        let (_, unit) = self
             .0
             .entry(image.as_ptr().addr())
             .or_insert_with(|| (image.clone(), parse(image).map_err(|error| format!("{error:#}"))));
-        let (unit, signature) = (units.as_ref().map_err(|why| anyhow!("{why}"))?.iter())
-            .find_map(|unit| Some((unit, unit.code.interface.kernel(&kernel.name)?)))
-            .context("the PTX in its image lacks this kernel")?;
+        let unit = unit.as_ref().map_err(|why| anyhow!("{why}"))?;
+        let signature = unit.code.interface.kernel(&kernel.name);
+        let signature = signature.context("the PTX in its image lacks this kernel")?;
 
         let mut launch = Launch { kernel: kernel.name.clone(), ..Launch::default() };
         // SAFETY: by this function's contract, these are the launch's configuration and arguments.
@@ -75,13 +75,16 @@ impl Images {
     }
 }
 
-fn parse(image: &[u8]) -> Result<Vec<Arc<Unit>>> {
-    let unit = |unit: &ptx_fatbin::Unit| {
-        let text = unit.text()?;
-        let code = Code::parse(&text).context("its PTX could not be read")?;
-        Ok(Arc::new(Unit { text: text.into(), code }))
-    };
-    ptx_fatbin::Image::from_bytes(image)?.units().iter().map(unit).collect()
+/// The units of `nvcc -rdc` are saved as the one module that they make.
+fn parse(image: &[u8]) -> Result<Arc<Unit>> {
+    let mut linker = ptx_ir::Linker::default();
+    for unit in ptx_fatbin::Image::from_bytes(image)?.units() {
+        let parsed = ptx_ir::Unit::parse(unit.name(), unit.text()?);
+        parsed.and_then(|it| linker.add(it)).context("its PTX could not be read")?;
+    }
+    let text = linker.text();
+    let code = Code::parse(&text).context("its PTX could not be read")?;
+    Ok(Arc::new(Unit { text: text.into(), code }))
 }
 
 /// Gives the stream.
@@ -157,8 +160,9 @@ impl Request {
             ran.map(|ran| Architectures { ran, saved: unit.code.interface.target });
         let facts = unit.code.facts(&launch.kernel);
         for variable in &unit.code.interface.variables {
-            // One that the driver does not show, such as a string, keeps its initial value.
+            // A string, and one that the driver does not show, keeps its initial value.
             if facts.contains(&Fact::Names(variable.name.clone()))
+                && variable.literal().is_none()
                 && let Some(address) = find_variable(snapshot.driver, owner, &variable.name)
             {
                 let kind = Kind::Variable(variable.name.clone());
