@@ -138,7 +138,8 @@ fn literal_messages_cost_a_kernel_no_stack_and_no_flat_access() {
     let object = tempfile::NamedTempFile::new().unwrap();
     for gpu in ["gfx1010", "gfx1030", "gfx1101", "gfx1201"] {
         zluda().args(["compile", "--arch", gpu, "-o"]).arg(object.path()).arg(&ptx).run().clean();
-        let code = Command::new(llvm_tool("llvm-objdump")).arg("-d").arg(object.path()).run().clean();
+        let code =
+            Command::new(llvm_tool("llvm-objdump")).arg("-d").arg(object.path()).run().clean();
         assert!(code.contains("global_atomic_add"), "{code}");
         for unwanted in ["scratch_", "buffer_store", "buffer_load", "flat_"] {
             assert!(!code.contains(unwanted), "{unwanted} for {gpu}:\n{code}");

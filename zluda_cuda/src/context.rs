@@ -4,8 +4,8 @@
 //! frees only what that life owns: `hipDeviceReset` would purge the other contexts too.
 
 use std::ptr;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use cuda_abi::driver::CUcontext;
 use parking_lot::{Mutex, RwLock};

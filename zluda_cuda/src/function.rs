@@ -117,7 +117,8 @@ impl Function {
         let hip = hip::Kernel::load(image, &self.name)?;
         let resources = hip.resources()?;
         let variables = &self.module.program.interface().variables;
-        let services = code.variables().filter_map(|it| Service::named(&variables[it].name)).collect();
+        let services =
+            code.variables().filter_map(|it| Service::named(&variables[it].name)).collect();
         Ok(slot.get_or_init(|| Loaded { hip, resources, services }))
     }
 

@@ -25,7 +25,12 @@ pub struct Link {
 impl Link {
     pub fn create(options: JitOptions) -> CUlinkState {
         options.finish(None);
-        LINKS.insert(Mutex::new(Link { linker: Linker::default(), options, clash: None, results: Vec::new() }))
+        LINKS.insert(Mutex::new(Link {
+            linker: Linker::default(),
+            options,
+            clash: None,
+            results: Vec::new(),
+        }))
     }
 
     pub fn get(handle: CUlinkState) -> Result<Arc<Mutex<Self>>> {
@@ -38,7 +43,12 @@ impl Link {
         LINKS.remove(handle).map(drop).ok_or(Error::INVALID_HANDLE)
     }
 
-    pub fn add(&mut self, kind: Kind, name: &str, image: std::result::Result<Image, ptx_jit::Error>) -> Result {
+    pub fn add(
+        &mut self,
+        kind: Kind,
+        name: &str,
+        image: std::result::Result<Image, ptx_jit::Error>,
+    ) -> Result {
         let is_host_file = matches!(kind, Kind::CU_JIT_INPUT_OBJECT | Kind::CU_JIT_INPUT_LIBRARY);
         let added = image.map_err(LinkError::Input).and_then(|image| match kind {
             Kind::CU_JIT_INPUT_LIBRARY => self.linker.add_library(&image.named(name)),

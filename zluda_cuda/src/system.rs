@@ -52,7 +52,8 @@ impl System {
     pub fn address(&self, service: Service) -> Result<u64> {
         self.set_up_once(&self.words, || {
             let size = Service::ALL.len() * Service::BYTES as usize;
-            let words = Words { failure: hip::Memory::pinned(size)?, others: hip::Memory::device(size)? };
+            let words =
+                Words { failure: hip::Memory::pinned(size)?, others: hip::Memory::device(size)? };
             words.failure().store(0, Ordering::Relaxed);
             // SAFETY: it has that size.
             unsafe { words.others.write(0, &vec![0; size]) }.map(|()| words)
@@ -64,7 +65,11 @@ impl System {
     }
 
     /// A failure is not kept, as it may be a passing lack of memory.
-    fn set_up_once<'a, T>(&self, slot: &'a OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&'a T> {
+    fn set_up_once<'a, T>(
+        &self,
+        slot: &'a OnceLock<T>,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<&'a T> {
         if let Some(made) = slot.get() {
             return Ok(made);
         }
@@ -97,7 +102,10 @@ impl System {
     fn open(&self, service: Service, output: Output, size: impl FnOnce() -> usize) -> Result {
         let open = || {
             let ring = console::Ring::new(size().next_power_of_two())?;
-            self.describe(service, &[(fifo::RING, ring.address()), (fifo::CAPACITY, ring.capacity)])?;
+            self.describe(
+                service,
+                &[(fifo::RING, ring.address()), (fifo::CAPACITY, ring.capacity)],
+            )?;
             self.console.watch();
             Ok(ring)
         };
@@ -159,18 +167,23 @@ impl System {
                 "a kernel has called through a pointer that is not the address of a function in its \
                  own module with those parameters",
             ),
-            Failure::StackOverflow => (
-                Error::ILLEGAL_ADDRESS,
-                "a kernel has run out of stack; raise cudaLimitStackSize",
-            ),
+            Failure::StackOverflow => {
+                (Error::ILLEGAL_ADDRESS, "a kernel has run out of stack; raise cudaLimitStackSize")
+            }
         };
-        Some(if self.has_explained.swap(true, Ordering::Relaxed) { error } else { error.because(cause) })
+        Some(if self.has_explained.swap(true, Ordering::Relaxed) {
+            error
+        } else {
+            error.because(cause)
+        })
     }
 }
 
 impl Words {
     fn failure(&self) -> &AtomicU32 {
         // SAFETY: it is page-aligned host memory of at least one word, which the GPU only stores to.
-        unsafe { AtomicU32::from_ptr(ptr::with_exposed_provenance_mut(self.failure.address() as usize)) }
+        unsafe {
+            AtomicU32::from_ptr(ptr::with_exposed_provenance_mut(self.failure.address() as usize))
+        }
     }
 }

@@ -43,7 +43,8 @@ impl Variables {
             Some(start as u64)
         };
         let offsets: Vec<_> = variables.iter().enumerate().map(&mut pack).collect();
-        let mut this = Variables { addresses: Vec::new(), allocations: Vec::new(), literals: packed.into() };
+        let mut this =
+            Variables { addresses: Vec::new(), allocations: Vec::new(), literals: packed.into() };
         let (mut literals, mut apart) = (0, Vec::new());
         if !this.literals.is_empty() {
             literals = this.allocate(life, Kind::Device, this.literals.len() as u64, 1)?;
@@ -71,7 +72,10 @@ impl Variables {
                 for index in apart {
                     let (variable, address) = (&variables[index], this.addresses[index]);
                     let mut bytes = variable.initial.clone();
-                    variable.pointers.iter().for_each(|it| it.write(&mut bytes, this.addresses[it.target]));
+                    variable
+                        .pointers
+                        .iter()
+                        .for_each(|it| it.write(&mut bytes, this.addresses[it.target]));
                     initialize(&stream, address, &bytes, variable.size as usize)?;
                 }
             }
@@ -148,7 +152,8 @@ impl Managed {
         let mut targets = self.targets.lock();
         for (variable, &address) in variables.iter().zip(addresses).filter(|it| it.0.managed) {
             for pointer in variable.pointers.iter().filter(|it| !variables[it.target].managed) {
-                let place = ptr::with_exposed_provenance_mut::<u8>((address + pointer.offset) as usize);
+                let place =
+                    ptr::with_exposed_provenance_mut::<u8>((address + pointer.offset) as usize);
                 // SAFETY: it lies in the variable, which is managed memory that `self` keeps.
                 let bytes = unsafe { std::slice::from_raw_parts_mut(place, pointer.bytes.len()) };
                 if *bytes == *pointer.value(targets[pointer.target]) {

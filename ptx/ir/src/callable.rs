@@ -91,7 +91,8 @@ impl Callables {
             let mut note = |name: &str| found.extend(resolve(name));
             self.stored.iter().for_each(|name| note(name));
             for function in &self.all {
-                let item = Parser::resume(source, function.offset).and_then(|mut it| it.next_item());
+                let item =
+                    Parser::resume(source, function.offset).and_then(|mut it| it.next_item());
                 let Ok(Some(Item::Function(function))) = item else { continue };
                 for statement in function.body.iter().flatten() {
                     if let Statement::Instruction(instruction) = statement

@@ -150,6 +150,9 @@ impl Fault {
         Self { kind: DiagnosticKind::Unsupported, ..Self::malformed(message) }
     }
 
+    pub fn warning(m: &str) -> Self {
+        Self::unsupported(m)
+    }
     pub fn internal(message: impl Into<String>) -> Self {
         Self { kind: DiagnosticKind::Internal, ..Self::malformed(message) }
     }

@@ -3,8 +3,8 @@
 //! Only what makes the whole module wrong fails here. A name that we cannot support is recorded
 //! with its reason, and fails just the kernels that use it.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ptx_parser::Parser;
 use ptx_parser::ast::{self, Item, Linkage, StateSpace, Statement};
@@ -138,7 +138,9 @@ impl<'a> Builder<'a> {
     /// Notes a statement, and says whether to keep it. Nothing else of a body is, however large.
     fn keeps(&mut self, statement: &Statement<'_>) -> bool {
         match statement {
-            Statement::Instruction(it) if matches!(it.opcode, "trap" | "brkpt" | "call" | "alloca") => {
+            Statement::Instruction(it)
+                if matches!(it.opcode, "trap" | "brkpt" | "call" | "alloca") =>
+            {
                 self.services.extend([Service::Failure, Service::Stop, Service::Stack]);
                 false
             }
@@ -206,7 +208,8 @@ impl<'a> Builder<'a> {
         if variable.initializer.is_some() {
             return Err(Fault::malformed("numbered variables cannot be initialised"));
         }
-        (0..count).try_for_each(|index| self.variable(&format!("{}{index}", variable.name), variable))
+        (0..count)
+            .try_for_each(|index| self.variable(&format!("{}{index}", variable.name), variable))
     }
 
     fn variable(&mut self, name: &str, variable: &ast::Variable<'a>) -> Result<()> {
@@ -272,7 +275,8 @@ impl<'a> Builder<'a> {
         if self.services.contains(&Service::Stderr) {
             let (name, text) = ASSERTION_FORMAT;
             let layout = Layout { size: text.len() as u64 + 1, align: 1, stride: 1 };
-            let format = Variable { initial: text.into(), ..zeroed(name, VariableSpace::Global, layout) };
+            let format =
+                Variable { initial: text.into(), ..zeroed(name, VariableSpace::Global, layout) };
             index.add_variable(format, layout);
         }
         Ok(index)
@@ -297,13 +301,16 @@ fn resolve_pointers(index: &mut Index, pending: Vec<PendingPointer<'_>>) -> Resu
                 pointer.write(initial, index.callables.address(number));
                 index.callables.stored.insert(name.to_owned());
             }
-            Some(Symbol::Shared { .. }) => return wrong("is shared, so no initialiser has its address"),
+            Some(Symbol::Shared { .. }) => {
+                return wrong("is shared, so no initialiser has its address");
+            }
             Some(_) => unusable.push(owner),
             None => return wrong("is not declared"),
         }
     }
     while let Some(owner) = unusable.pop() {
-        let reason = "is initialised with the address of something that no PTX of the module defines";
+        let reason =
+            "is initialised with the address of something that no PTX of the module defines";
         let name = index.interface.variables[owner].name.clone();
         index.symbols.insert(name, Symbol::Unsupported(reason));
         unusable.append(&mut pointed_from[owner]);

@@ -49,7 +49,9 @@ impl Linker {
             }
         }
         let wins = |(_, new): &(usize, &Declaration)| {
-            self.public.get(&new.name).is_none_or(|&old| self.declaration(old).strength < new.strength)
+            self.public
+                .get(&new.name)
+                .is_none_or(|&old| self.declaration(old).strength < new.strength)
         };
         let won: Vec<_> = (public().filter(wins))
             .map(|(number, it)| (it.name.clone(), (self.units.len(), number)))
@@ -89,7 +91,8 @@ impl Linker {
     /// The declarations that neither a unit nor NVIDIA's driver has a definition for.
     fn missing(&self) -> impl Iterator<Item = &Declaration> {
         self.units.iter().flat_map(|unit| &unit.declarations).filter(|it| {
-            let is_system = Service::of_function(&it.name).is_some() || system::refusal(&it.name).is_some();
+            let is_system =
+                Service::of_function(&it.name).is_some() || system::refusal(&it.name).is_some();
             it.strength == Strength::Extern && !self.public.contains_key(&it.name) && !is_system
         })
     }
@@ -100,13 +103,18 @@ impl Linker {
         if missing.is_empty() {
             return Ok(());
         }
-        let places = |(unit, it): (usize, &Unit)| (0..it.declarations.len()).map(move |number| (unit, number));
+        let places = |(unit, it): (usize, &Unit)| {
+            (0..it.declarations.len()).map(move |number| (unit, number))
+        };
         let all = || self.units.iter().enumerate().flat_map(places);
-        let private: HashMap<_, _> = (all().filter(|&it| self.declaration(it).strength == Strength::Private))
-            .map(|place| ((place.0, self.declaration(place).name.as_str()), place))
-            .collect();
-        let declared: HashSet<_> = all().map(|it| (it.0, self.declaration(it).name.as_str())).collect();
-        let is_root = |&place: &Place| self.declaration(place).kind == Kind::Kernel && self.is_kept(place);
+        let private: HashMap<_, _> = (all()
+            .filter(|&it| self.declaration(it).strength == Strength::Private))
+        .map(|place| ((place.0, self.declaration(place).name.as_str()), place))
+        .collect();
+        let declared: HashSet<_> =
+            all().map(|it| (it.0, self.declaration(it).name.as_str())).collect();
+        let is_root =
+            |&place: &Place| self.declaration(place).kind == Kind::Kernel && self.is_kept(place);
         let mut waiting: Vec<_> = all().filter(is_root).collect();
         let (mut seen, mut undefined) = (HashSet::<_>::from_iter(waiting.clone()), BTreeSet::new());
         while let Some(place @ (unit, _)) = waiting.pop() {
@@ -114,22 +122,27 @@ impl Linker {
             let used = words(text, self.declaration(place).extent(text)).map(|(_, word)| word);
             for name in used.filter(|&word| declared.contains(&(unit, word))) {
                 match private.get(&(unit, name)).or_else(|| self.public.get(name)) {
-                    Some(&definition) => waiting.extend(seen.insert(definition).then_some(definition)),
-                    None => undefined.extend(missing.contains(name).then(|| format!("`{name}` in {user}"))),
+                    Some(&definition) => {
+                        waiting.extend(seen.insert(definition).then_some(definition))
+                    }
+                    None => undefined
+                        .extend(missing.contains(name).then(|| format!("`{name}` in {user}"))),
                 }
             }
         }
         if undefined.is_empty() {
             return Ok(());
         }
-        let message = format!("no unit defines what is used as {}", Vec::from_iter(undefined).join(", "));
+        let message =
+            format!("no unit defines what is used as {}", Vec::from_iter(undefined).join(", "));
         Err(Diagnostic::new(DiagnosticKind::Malformed, message))
     }
 
     /// Whether it is a definition, and no other takes its place.
     fn is_kept(&self, place: Place) -> bool {
         let declaration = self.declaration(place);
-        declaration.strength == Strength::Private || self.public.get(&declaration.name) == Some(&place)
+        declaration.strength == Strength::Private
+            || self.public.get(&declaration.name) == Some(&place)
     }
 
     /// The linked module. One unit alone is left as it is.
@@ -140,7 +153,8 @@ impl Linker {
         let (major, minor) = self.units.iter().map(|it| it.version).max().unwrap_or((7, 1));
         // The device runtime comes with the newest target of its toolkit, which is not the program's.
         let targets = self.units.iter().map(|it| &it.target);
-        let target = targets.min_by_key(|(number, _)| (*number > OUR_TARGET, number.abs_diff(OUR_TARGET)));
+        let target =
+            targets.min_by_key(|(number, _)| (*number > OUR_TARGET, number.abs_diff(OUR_TARGET)));
         let target = target.map_or("sm_86", |(_, word)| word);
         let mut linked = format!(".version {major}.{minor}\n.target {target}\n.address_size 64\n");
 
@@ -163,7 +177,9 @@ impl Linker {
                     renamed.insert(it.name.as_str(), fresh(&it.name));
                 } else if it.is_public() && !self.is_kept((number, index)) {
                     edits.push(match it.kind {
-                        Kind::Listed => (it.name_offset..it.name_offset + it.name.len(), fresh(&it.name)),
+                        Kind::Listed => {
+                            (it.name_offset..it.name_offset + it.name.len(), fresh(&it.name))
+                        }
                         _ => blank(&unit.text, it.extent(&unit.text)),
                     });
                 }

@@ -4,6 +4,9 @@
 #![allow(missing_docs, reason = "PTX's manual defines what has no comment here")]
 
 pub mod matrix;
+mod threads;
+
+pub use threads::*;
 
 use crate::program::{FunctionId, Label, SlotId};
 use crate::types::Type;
@@ -22,6 +25,7 @@ pub enum Op {
     Sync(SyncOp),
     Warp(WarpOp, Type),
     Matrix(matrix::MatrixOp),
+    Threads(ThreadsOp),
     Control(Control),
 }
 

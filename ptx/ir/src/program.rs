@@ -52,6 +52,7 @@ pub struct Program {
     pub statics: Vec<Static>,
     /// Whether the whole kernel may run with `f32` subnormals flushed to zero.
     pub flushes_f32: bool,
+    pub(crate) warnings: Vec<crate::diagnostic::Fault>,
 }
 
 /// A variable in global, constant or shared memory.

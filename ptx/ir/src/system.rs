@@ -131,7 +131,12 @@ pub(crate) fn failing(
         .map(move |(op, inputs)| Instruction { guard, op, results: Vec::new(), inputs, span })
 }
 
-fn instruction(op: SystemOp, result: Option<Register>, inputs: Vec<Operand>, span: Span) -> Instruction {
+fn instruction(
+    op: SystemOp,
+    result: Option<Register>,
+    inputs: Vec<Operand>,
+    span: Span,
+) -> Instruction {
     let results = result.into_iter().map(Some).collect();
     Instruction { guard: None, op: Op::Control(Control::System(op)), results, inputs, span }
 }
@@ -153,7 +158,10 @@ pub(crate) fn refusal(name: &str) -> Option<&'static str> {
         "vfprintf" => Some("is a system call that CUDA does not document"),
         _ if Service::of_function(name).is_some() => None,
         _ if is_below_device_runtime(name) => Some(DEVICE_RUNTIME),
-        _ => ["__cuda_syscall", "cudaGraph"].iter().any(|it| name.starts_with(it)).then_some(DEVICE_RUNTIME),
+        _ => ["__cuda_syscall", "cudaGraph"]
+            .iter()
+            .any(|it| name.starts_with(it))
+            .then_some(DEVICE_RUNTIME),
     }
 }
 
@@ -164,7 +172,8 @@ pub(crate) fn is_below_device_runtime(name: &str) -> bool {
 
 /// The fault of using `name`, which the module declares and does not define.
 pub(crate) fn undefined(name: &str) -> Fault {
-    let refusal = refusal(name).or(name.trim_start_matches('_').starts_with("cuda").then_some(DEVICE_RUNTIME));
+    let refusal = refusal(name)
+        .or(name.trim_start_matches('_').starts_with("cuda").then_some(DEVICE_RUNTIME));
     match refusal {
         _ if Service::of_function(name).is_some() => {
             Fault::malformed(format!("`{name}` is a system call, and has no address"))

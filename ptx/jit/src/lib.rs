@@ -26,8 +26,8 @@ pub use error::Error;
 pub use linker::{LinkError, Linker};
 pub use module::{Image, Module};
 pub use ptx_ir::{
-    Diagnostic, DiagnosticKind, Interface, Kernel, Parameter, Pointer, Variable,
-    VariableSpace, system,
+    Diagnostic, DiagnosticKind, Interface, Kernel, Parameter, Pointer, Variable, VariableSpace,
+    system,
 };
 
 /// A SHA-256.

@@ -42,7 +42,10 @@ impl Linker {
             Ok(Unit::parse(unit.name(), text_of(unit)?).map_err(|it| it.in_file(&unit.name()))?)
         };
         let units: Result<Vec<_>, _> = image.0.units().iter().map(parse).collect();
-        units.map_err(LinkError::Input)?.into_iter().try_for_each(|it| add(&mut self.0, it).map_err(symbols))
+        units
+            .map_err(LinkError::Input)?
+            .into_iter()
+            .try_for_each(|it| add(&mut self.0, it).map_err(symbols))
     }
 
     /// The linked PTX, if all that its kernels use is defined.

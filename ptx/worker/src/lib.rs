@@ -71,9 +71,9 @@ fn compile(module: &Module, job: &Job) -> Result<CodeObject, Diagnostic> {
     let linked =
         ptx_link::link(&object, &module.interface().variables, variables).map_err(|error| {
             let kind = match error {
-                ptx_link::Error::Undefined(_) | ptx_link::Error::PartialPointer(_) | ptx_link::Error::TooLarge => {
-                    DiagnosticKind::Unsupported
-                }
+                ptx_link::Error::Undefined(_)
+                | ptx_link::Error::PartialPointer(_)
+                | ptx_link::Error::TooLarge => DiagnosticKind::Unsupported,
                 ptx_link::Error::Unexpected(_) => DiagnosticKind::Internal,
             };
             Diagnostic { kernel: job.kernel.clone(), ..Diagnostic::new(kind, error.to_string()) }

@@ -69,7 +69,9 @@ pub fn write(output: Output, text: &[u8]) {
                 && let Some(fflush) = GetProcAddress(module, c"fflush".as_ptr().cast())
             {
                 type Flush = unsafe extern "C" fn(*mut c_void) -> c_int;
-                mem::transmute::<unsafe extern "system" fn() -> isize, Flush>(fflush)(ptr::null_mut());
+                mem::transmute::<unsafe extern "system" fn() -> isize, Flush>(fflush)(
+                    ptr::null_mut(),
+                );
             }
         }
     }
@@ -79,5 +81,6 @@ pub fn write(output: Output, text: &[u8]) {
     };
     // SAFETY: the handle is only borrowed; writing to one that is not open just fails.
     let mut file = ManuallyDrop::new(unsafe { File::from_raw_handle(handle) });
-    let _ = file.write_all(&text.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]));
+    let _ =
+        file.write_all(&text.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]));
 }

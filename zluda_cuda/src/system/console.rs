@@ -76,7 +76,9 @@ impl Console {
         watched.retain(|it| it.strong_count() > 0 && !ptr::eq(it.as_ptr(), &**self));
         watched.push(Arc::downgrade(self));
         // Without the thread, output still appears where CUDA promises it.
-        WATCHER.call_once(|| drop(std::thread::Builder::new().name("zluda-printf".into()).spawn(watcher)));
+        WATCHER.call_once(|| {
+            drop(std::thread::Builder::new().name("zluda-printf".into()).spawn(watcher))
+        });
     }
 }
 
@@ -138,7 +140,11 @@ pub struct Ring {
 impl Ring {
     pub fn new(capacity: usize) -> Result<Self> {
         let size = fifo::RECORDS as usize + capacity + fifo::RECORD_LIMIT as usize;
-        let ring = Self { memory: hip::Memory::pinned(size)?, capacity: capacity as u64, warning: Once::new() };
+        let ring = Self {
+            memory: hip::Memory::pinned(size)?,
+            capacity: capacity as u64,
+            warning: Once::new(),
+        };
         // SAFETY: it is host memory of that size, which no kernel knows yet.
         unsafe { ring.at(0).write_bytes(0, size) };
         Ok(ring)

@@ -22,7 +22,9 @@ pub fn format(pattern: &[u8], mut next: impl FnMut(Argument) -> Option<Value>, t
         let values: Option<Vec<_>> = values.collect();
         match piece.0 {
             [b'%', .., b'%'] => text.push(b'%'),
-            plain => text.extend(values.and_then(|it| convert(piece, &it)).as_deref().unwrap_or(plain)),
+            plain => {
+                text.extend(values.and_then(|it| convert(piece, &it)).as_deref().unwrap_or(plain))
+            }
         }
     }
 }
@@ -68,9 +70,11 @@ fn without_stars_and_length(options: &[u8], stars: &[Value]) -> Option<String> {
         };
         (-FIELD_LIMIT..FIELD_LIMIT).contains(&number).then_some(number)
     };
-    let (width, precision) = numbers.split_once('.').map_or((numbers, None), |it| (it.0, Some(it.1)));
+    let (width, precision) =
+        numbers.split_once('.').map_or((numbers, None), |it| (it.0, Some(it.1)));
     let width = Some(number(width)?).filter(|&it| it != 0).map(|it| it.to_string());
-    let precision = Some(precision.map_or(Some(-1), number)?).filter(|&it| it >= 0).map(|it| format!(".{it}"));
+    let precision =
+        Some(precision.map_or(Some(-1), number)?).filter(|&it| it >= 0).map(|it| format!(".{it}"));
     Some([Some(flags.to_owned()), width, precision].into_iter().flatten().collect())
 }
 
@@ -124,7 +128,10 @@ mod tests {
         assert_eq!(formatted("%zu %hhd", &[1 << 40, 300]), "1099511627776 44");
         assert_eq!(formatted("[%*.*d] [%.*d]", &[-5, 3, 7, -1, 8]), "[007  ] [8]");
         assert_eq!(formatted("%n %1$d %y %d %5", &[4]), "%n %1$d %y 4 %5");
-        assert_eq!(formatted("%1.2.3d %99999999999d %d %d", &[1, 2, 3]), "%1.2.3d %99999999999d 3 %d");
+        assert_eq!(
+            formatted("%1.2.3d %99999999999d %d %d", &[1, 2, 3]),
+            "%1.2.3d %99999999999d 3 %d"
+        );
         assert_eq!(formatted(&"%d".repeat(33), &[1; 33]), "1".repeat(32) + "%d");
     }
 }

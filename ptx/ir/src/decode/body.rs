@@ -104,8 +104,17 @@ impl<'a> Decoder<'a, '_> {
     pub fn load_registers(&mut self, slot: SlotId, first: Register, lanes: u32) {
         let (place, ty) = (Place::Slot(slot), self.function.registers[first.0]);
         for lane in 0..lanes {
-            let op = self.access(MemoryOp::Load { read_only: false }, place, (lane * ty.bytes()).into(), ty);
-            self.push(op, vec![Some(Register(first.0 + lane as usize))], vec![Operand::Address(place, 0)]);
+            let op = self.access(
+                MemoryOp::Load { read_only: false },
+                place,
+                (lane * ty.bytes()).into(),
+                ty,
+            );
+            self.push(
+                op,
+                vec![Some(Register(first.0 + lane as usize))],
+                vec![Operand::Address(place, 0)],
+            );
         }
     }
 
@@ -128,7 +137,10 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// Gives each parameter a slot. Returns those that the body sees as registers.
-    fn parameters(&mut self, list: &'a [ast::Variable<'a>]) -> Result<Vec<(SlotId, Register, u32)>> {
+    fn parameters(
+        &mut self,
+        list: &'a [ast::Variable<'a>],
+    ) -> Result<Vec<(SlotId, Register, u32)>> {
         let mut in_registers = Vec::new();
         for parameter in list {
             let layout = Layout::of(parameter)?;

@@ -61,7 +61,9 @@ impl<'a> Decoder<'a, '_> {
             (None, []) => match index.resolve(callee) {
                 Some(Symbol::External) => self.unguarded(|this| this.system_call(callee, &site)),
                 _ => match self.globals.symbol(callee)? {
-                    &Symbol::Function(number) if self.fits(&site, &index.callables[number], false) => {
+                    &Symbol::Function(number)
+                        if self.fits(&site, &index.callables[number], false) =>
+                    {
                         self.unguarded(|this| this.invoke(number, &site))
                     }
                     Symbol::Function(_) => Err(misfit(callee)),
@@ -112,7 +114,9 @@ impl<'a> Decoder<'a, '_> {
     /// Unless it must fit `exactly`, a call may lend more memory than the callee needs.
     fn fits(&self, site: &Site, callee: &Callable, exactly: bool) -> bool {
         let one = |(&actual, formal): (&Actual, &Formal)| match (actual, self.size_of(actual)) {
-            (_, Some(size)) => size == formal.size || formal.size == 0 || size > formal.size && !exactly,
+            (_, Some(size)) => {
+                size == formal.size || formal.size == 0 || size > formal.size && !exactly
+            }
             (Actual::Constant(constant), _) => {
                 formal.size == formal.ty.bytes().into() && formal.ty.encode(constant).is_some()
             }
@@ -160,7 +164,10 @@ impl<'a> Decoder<'a, '_> {
             return slot;
         }
         let size = self.size_of(actual).unwrap_or(formal.size);
-        self.new_slot(Space::Local, Layout { size, align: size.next_power_of_two().min(16), stride: 1 })
+        self.new_slot(
+            Space::Local,
+            Layout { size, align: size.next_power_of_two().min(16), stride: 1 },
+        )
     }
 
     /// The prototype adds nothing to what the operands say, and a list of targets only narrows it.
@@ -185,7 +192,11 @@ impl<'a> Decoder<'a, '_> {
                 result: Type::Pred,
             };
             let address = Operand::Immediate(index.callables.address(number));
-            self.push(Op::Compare(equal), vec![Some(is_it), None], vec![Operand::Register(pointer), address]);
+            self.push(
+                Op::Compare(equal),
+                vec![Some(is_it), None],
+                vec![Operand::Register(pointer), address],
+            );
             self.guarded(Operand::Not(is_it), |this| this.control(Control::Branch(next)));
             self.invoke(number, site)?;
             self.control(Control::Branch(done));

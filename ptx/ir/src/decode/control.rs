@@ -43,7 +43,8 @@ impl<'a> Decoder<'a, '_> {
         let Some(Binding::BranchTargets(ranges @ [_, ..])) = self.lookup(table)? else {
             return Err(Fault::malformed(format!("`{table}` is not a list of branch targets")));
         };
-        let (index, copy) = (self.input(index, Type::U32, false)?, Op::Data(DataOp::Move(1), Type::U32));
+        let (index, copy) =
+            (self.input(index, Type::U32, false)?, Op::Data(DataOp::Move(1), Type::U32));
         if let Some(&(shared, register)) = self.tables.get(&ranges.as_ptr()) {
             self.push(copy, vec![Some(register)], vec![index]);
             self.control(Control::Branch(shared));

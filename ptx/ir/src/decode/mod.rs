@@ -16,6 +16,7 @@ mod operands;
 mod scopes;
 mod special;
 mod system;
+mod threads;
 mod video;
 mod warp;
 
@@ -42,7 +43,13 @@ pub(crate) fn program(source: &str, index: &Index, name: &str) -> Result<Program
         functions.push(body::function(&mut globals, &reparse(source, offset)?)?);
     }
     let kernel = index.interface.kernels[number].clone();
-    Ok(Program { kernel, functions, statics: globals.statics, flushes_f32: false })
+    Ok(Program {
+        kernel,
+        functions,
+        statics: globals.statics,
+        flushes_f32: false,
+        warnings: Vec::new(),
+    })
 }
 
 fn reparse(source: &str, offset: u32) -> Result<ast::Function<'_>> {

@@ -65,9 +65,12 @@ impl<'a> Decoder<'a, '_> {
             "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => {
                 return self.matrix(modifiers, operands);
             }
+            "cp" => return self.async_copy(modifiers, operands),
+            "mbarrier" => return self.mbarrier(modifiers, operands),
             "bar" | "barrier" => return self.barrier(modifiers, operands),
             "membar" | "fence" | "nanosleep" => warp::pause(modifiers)?,
-            "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" | "alloca" | "stacksave" | "stackrestore" => {
+            "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" | "alloca" | "stacksave"
+            | "stackrestore" => {
                 return self.transfer(modifiers, operands);
             }
             // Hints to caches and profilers. Grids never overlap, so none waits for another.

@@ -56,7 +56,8 @@ impl<'a> Decoder<'a, '_> {
                 None
             }
             "malloc" => {
-                let ([size], heap) = (self.values(name, site, [U64])?, self.service(Service::Heap)?);
+                let ([size], heap) =
+                    (self.values(name, site, [U64])?, self.service(Service::Heap)?);
                 self.system(SystemOp::Malloc, vec![heap, size, Operand::Immediate(heap::GRANULE)])
             }
             "__cuda_syscall_aligned_malloc" => {
@@ -65,14 +66,17 @@ impl<'a> Decoder<'a, '_> {
                 self.system(SystemOp::Malloc, vec![heap, size, align])
             }
             "free" => {
-                let ([block], heap) = (self.values(name, site, [U64])?, self.service(Service::Heap)?);
+                let ([block], heap) =
+                    (self.values(name, site, [U64])?, self.service(Service::Heap)?);
                 self.system(SystemOp::Free, vec![heap, block])
             }
             _ => return Err(system::undefined(name)),
         };
         match (result, &site.returns[..]) {
             (_, [] | [Actual::Absent]) => {}
-            (Some(result), &[actual]) if self.size_of(actual) == self.size_of(Actual::Registers(result, 1)) => {
+            (Some(result), &[actual])
+                if self.size_of(actual) == self.size_of(Actual::Registers(result, 1)) =>
+            {
                 let (ty, value) = (self.function.registers[result.0], Operand::Register(result));
                 match actual {
                     Actual::Slot(slot) => self.store(Place::Slot(slot), 0, ty, value),
@@ -127,7 +131,8 @@ impl<'a> Decoder<'a, '_> {
             .into_iter()
             .chain(place.map(|special| (U32, Operand::Special(special))))
             .chain([(U64, message)]);
-        let slot = Place::Slot(self.new_slot(Space::Local, Layout { size: 56, align: 8, stride: 1 }));
+        let slot =
+            Place::Slot(self.new_slot(Space::Local, Layout { size: 56, align: 8, stride: 1 }));
         let mut end = 0_u32;
         for (ty, value) in arguments {
             end = end.next_multiple_of(ty.bytes()) + ty.bytes();
@@ -153,7 +158,8 @@ impl<'a> Decoder<'a, '_> {
             (_, [_, size, ast::Operand::Constant(align)]) => (size, align.integer()),
             _ => return Err(wrong_count()),
         };
-        let Some(align) = align.filter(|it| it.is_power_of_two() && *it <= ALLOCA_ALIGN_LIMIT) else {
+        let Some(align) = align.filter(|it| it.is_power_of_two() && *it <= ALLOCA_ALIGN_LIMIT)
+        else {
             let message = format!("an alignment must be a power of two up to {ALLOCA_ALIGN_LIMIT}");
             return Err(Fault::malformed(message));
         };
@@ -161,7 +167,9 @@ impl<'a> Decoder<'a, '_> {
         self.unguarded(|this| {
             let check = SystemOp::Overflows(ty, align + STACK_MARGIN);
             if let Some(overflows) = this.system(check, vec![stack, size]) {
-                this.guarded(Operand::Register(overflows), |this| this.fail(Failure::StackOverflow))?;
+                this.guarded(Operand::Register(overflows), |this| {
+                    this.fail(Failure::StackOverflow)
+                })?;
             }
             this.emit(system(SystemOp::Alloca(ty, align.max(ALLOCA_ALIGN) as u32)), &operands[..2])
         })

@@ -20,7 +20,7 @@ const TALLIES: &[(&str, Tally)] = &[("popc", Tally::Popc), ("and", Tally::And), 
 /// `membar`, `fence` and `nanosleep`.
 pub(super) fn pause(m: &mut Modifiers<'_>) -> Result<Op> {
     if m.flag("proxy") {
-        return Err(m.refuse("proxy"));
+        return super::threads::proxy_fence(m);
     }
     Ok(Op::Sync(match m.opcode {
         "nanosleep" => m.ty(&[&[U32]]).map(|_| SyncOp::Nanosleep)?,
@@ -29,6 +29,7 @@ pub(super) fn pause(m: &mut Modifiers<'_>) -> Result<Op> {
             SyncOp::Fence(Order::Sequential, m.required(&levels)?)
         }
         _ => {
+            m.flag("mbarrier_init");
             let order = m.option(&[("sc", Order::Sequential), ACQ_REL, ACQUIRE, RELEASE]);
             SyncOp::Fence(order.unwrap_or(Order::AcqRel), m.required(SCOPES)?)
         }
@@ -61,33 +62,5 @@ impl<'a> Decoder<'a, '_> {
         let (results, mut inputs) = self.split(operands, true)?;
         inputs.extend(is_legacy.then_some(Value::Known(Operand::Immediate(u32::MAX.into()))));
         self.emit_values(Op::Warp(op, ty), results, inputs)
-    }
-
-    pub fn barrier(&mut self, m: &mut Modifiers<'_>, operands: Operands<'a>) -> Result<()> {
-        m.ignore(|word| matches!(word, "cta" | "aligned"));
-        let is_warp = m.flag("warp");
-        let op = if m.flag("red") {
-            m.ty(&[&[U32, Pred]])?;
-            SyncOp::BarrierReduce(m.required(TALLIES)?)
-        } else {
-            m.flag("sync");
-            if is_warp { SyncOp::WarpBarrier } else { SyncOp::Barrier }
-        };
-        m.finish()?;
-        let reduces = matches!(op, SyncOp::BarrierReduce(_));
-        let (results, mut inputs) = self.split(operands, reduces)?;
-        if !is_warp {
-            match inputs.len().checked_sub(reduces.into()) {
-                // When the whole block takes part, it does not matter at which barrier.
-                Some(1) => self.typed(inputs.remove(0), U32, false).map(drop)?,
-                Some(2) => {
-                    return Err(Fault::unsupported(
-                        "a barrier with a thread count is not supported",
-                    ));
-                }
-                _ => return Err(wrong_count()),
-            }
-        }
-        self.emit_values(Op::Sync(op), results, inputs)
     }
 }

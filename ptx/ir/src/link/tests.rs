@@ -2,7 +2,8 @@ use super::*;
 use crate::Module;
 
 fn unit(name: &str, target: &str, text: &str) -> Unit {
-    Unit::parse(name.into(), format!(".version 7.0\n.target {target}\n.address_size 64\n{text}")).unwrap()
+    Unit::parse(name.into(), format!(".version 7.0\n.target {target}\n.address_size 64\n{text}"))
+        .unwrap()
 }
 
 fn linker(texts: &[&str]) -> Linker {
@@ -47,7 +48,10 @@ fn an_alias_is_as_visible_as_its_declaration() {
     assert!(linker(&[&aliased(""), user]).require_definitions().is_err());
     let linker = linker(&[&aliased(".weak"), &aliased(".visible"), user]);
     linker.require_definitions().unwrap();
-    assert_eq!(Module::parse(linker.text()).unwrap().lower("k").unwrap().functions[1].name, "g$unit2");
+    assert_eq!(
+        Module::parse(linker.text()).unwrap().lower("k").unwrap().functions[1].name,
+        "g$unit2"
+    );
 }
 
 #[test]

@@ -50,7 +50,8 @@ impl Declaration {
     }
 
     pub fn extent(&self, text: &str) -> std::ops::Range<usize> {
-        self.start..end_of_item(text, self.start, matches!(self.kind, Kind::Kernel | Kind::Function))
+        self.start
+            ..end_of_item(text, self.start, matches!(self.kind, Kind::Kernel | Kind::Function))
     }
 }
 
@@ -74,7 +75,8 @@ impl Unit {
         let syntax = |error: Box<_>| diagnostic::syntax(&text, *error);
         let (header, mut parser) = Parser::open(&text).map_err(syntax)?;
         let (number, word) = index::target(&header).map_err(|fault| fault.quoting(&text))?;
-        let (version, target, header_end) = (header.version, (number, word.into()), header.span.end as usize);
+        let (version, target, header_end) =
+            (header.version, (number, word.into()), header.span.end as usize);
         let mut declarations = Vec::new();
         while let Some(item) = parser.next_item().map_err(syntax)? {
             declare(&text, &item, &mut declarations);
@@ -105,8 +107,14 @@ fn declare(text: &str, item: &Item<'_>, declarations: &mut Vec<Declaration>) {
     match item {
         Item::Function(function) => {
             let kind = if function.is_kernel { Kind::Kernel } else { Kind::Function };
-            let strength = function.body.as_ref().map_or(Strength::Extern, |_| strength(function.linkage, 0));
-            declarations.push(declaration(function.name, strength, kind, function.span.start as usize));
+            let strength =
+                function.body.as_ref().map_or(Strength::Extern, |_| strength(function.linkage, 0));
+            declarations.push(declaration(
+                function.name,
+                strength,
+                kind,
+                function.span.start as usize,
+            ));
         }
         Item::Variables(variables) => declarations.extend(variables.iter().map(|variable| {
             let size = Layout::of(variable).map_or(0, |layout| layout.size);

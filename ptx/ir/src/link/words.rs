@@ -14,8 +14,12 @@ pub(super) fn words(text: &str, range: Range<usize>) -> impl Iterator<Item = (us
             };
             let (length, counts) = match rest {
                 [] => return None,
-                [b'/', b'/', ..] | [b'#', ..] | [b'@', b'@', ..] => (until(&|it| it == b'\n'), false),
-                [b'/', b'*', ..] => (text[start + 2..].find("*/").map_or(rest.len(), |it| it + 4), false),
+                [b'/', b'/', ..] | [b'#', ..] | [b'@', b'@', ..] => {
+                    (until(&|it| it == b'\n'), false)
+                }
+                [b'/', b'*', ..] => {
+                    (text[start + 2..].find("*/").map_or(rest.len(), |it| it + 4), false)
+                }
                 [b'"', ..] => (string_length(&rest[..until(&|it| it == b'\n')]), false),
                 [b'.' | b'%', ..] => (until(&|it| !is_in_name(it)), true),
                 &[first, ..] if is_in_name(first) => (until(&|it| !is_in_name(it)), true),

@@ -58,7 +58,7 @@ pub(super) fn run(program: &mut Program) {
 }
 
 fn is_barrier(op: &Op) -> bool {
-    matches!(op, Op::Sync(SyncOp::Barrier | SyncOp::BarrierReduce(_)))
+    op.is_barrier()
 }
 
 fn writes_for_others(op: &Op) -> bool {

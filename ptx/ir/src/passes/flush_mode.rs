@@ -51,6 +51,8 @@ fn needs_subnormals(op: &Op) -> bool {
         | Op::Address(..)
         | Op::Sync(_)
         | Op::Warp(..)
+        | Op::Threads(_)
+        | Op::Matrix(_)
         | Op::Control(_) => false,
     }
 }

@@ -27,8 +27,13 @@ pub(super) fn run(program: &mut Program, interface: &Interface) {
     let texts: Vec<_> = program.statics.iter().map(|it| literals.get(&it.name).copied()).collect();
     for function in program.functions.iter_mut().filter(|it| prints(it)) {
         let mut writes = vec![0_usize; function.registers.len()];
-        function.body.iter().flat_map(|it| it.results.iter().flatten()).for_each(|it| writes[it.0] += 1);
-        let mut known = Known { texts: &texts, writes, registers: HashMap::new(), stored: HashMap::new() };
+        function
+            .body
+            .iter()
+            .flat_map(|it| it.results.iter().flatten())
+            .for_each(|it| writes[it.0] += 1);
+        let mut known =
+            Known { texts: &texts, writes, registers: HashMap::new(), stored: HashMap::new() };
         for mut instruction in std::mem::take(&mut function.body) {
             if instruction.op != PRINT || known.rewrite(&instruction, function).is_none() {
                 known.follow(&mut instruction, function);
@@ -83,7 +88,9 @@ impl Known<'_> {
                 Some(Address { offset: first.offset.wrapping_add(bytes as i64), ..first })
             }
             (Op::Address(op, space, Type::U64), Some(first)) => match (op, space, first.place) {
-                (AddressOp::ToGeneric, Space::Global | Space::Const, Place::Static(_)) => Some(first),
+                (AddressOp::ToGeneric, Space::Global | Space::Const, Place::Static(_)) => {
+                    Some(first)
+                }
                 (AddressOp::ToGeneric, Space::Local, Place::Slot(_)) if !first.converted => {
                     Some(Address { converted: true, ..first })
                 }
@@ -134,10 +141,11 @@ impl Known<'_> {
         }
         for (lane, &value) in (0..).zip(&instruction.inputs[1..]) {
             let value = self.address(value).filter(|_| size == 8 && instruction.guard.is_none());
-            let (stored, offset) = (self.stored.entry(slot).or_default(), offset.wrapping_add(lane * size));
+            let (stored, offset) =
+                (self.stored.entry(slot).or_default(), offset.wrapping_add(lane * size));
             for near in -7..size {
- stored.remove(&offset.wrapping_add(near));
-}
+                stored.remove(&offset.wrapping_add(near));
+            }
             stored.extend(value.map(|value| (offset, value)));
         }
         None
@@ -152,7 +160,8 @@ impl Known<'_> {
         let (format, span) = (self.address(format)?, print.span);
         let (mut inputs, mut loads, mut end) = (vec![fifo, literal(format)?], Vec::new(), 0_u64);
         for argument in format::pieces(self.text(format)?).flat_map(|piece| piece.arguments()) {
-            let Address { place: Place::Slot(slot), offset, converted: true } = self.address(buffer)?
+            let Address { place: Place::Slot(slot), offset, converted: true } =
+                self.address(buffer)?
             else {
                 return None;
             };
@@ -167,7 +176,8 @@ impl Known<'_> {
                 continue;
             }
             let ty = if argument == Argument::Narrow { Type::U32 } else { Type::U64 };
-            let (op, register) = (MemoryOp::Load { read_only: false }, function.new_register(Type::U64));
+            let (op, register) =
+                (MemoryOp::Load { read_only: false }, function.new_register(Type::U64));
             let (space, order, scope) = (Space::Local, Order::Weak, Scope::Cta);
             let op = Op::Memory(Memory { op, space, ty, lanes: 1, offset, order, scope });
             let (results, place) = (vec![Some(register)], Operand::Address(Place::Slot(slot), 0));
@@ -175,7 +185,8 @@ impl Known<'_> {
             inputs.push(Operand::Register(register));
         }
         let count = inputs.len() as u32 - 2;
-        let (op, result) = (Op::Data(DataOp::Move(1), Type::S32), vec![Operand::Immediate(count.into())]);
+        let (op, result) =
+            (Op::Data(DataOp::Move(1), Type::S32), vec![Operand::Immediate(count.into())]);
         function.body.extend(loads.into_iter().chain([
             instruction(SystemOp::PrintLiteral(count), None, inputs, span),
             Instruction { op, inputs: result, ..print.clone() },

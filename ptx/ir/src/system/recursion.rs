@@ -41,7 +41,8 @@ pub(super) fn callee(instruction: &Instruction) -> Option<usize> {
 
 /// The callers and callees of the back edges of a depth-first search. Every cycle has one.
 fn calls_that_close_cycles(program: &Program) -> HashSet<(usize, usize)> {
-    let calls = |function: usize| (function, program.functions[function].body.iter().filter_map(callee));
+    let calls =
+        |function: usize| (function, program.functions[function].body.iter().filter_map(callee));
     let (mut seen, mut open) = (HashSet::from([0]), HashSet::from([0]));
     let (mut path, mut closing) = (vec![calls(0)], HashSet::new());
     while let Some((caller, callees)) = path.last_mut() {

@@ -83,7 +83,8 @@ fn waits(body: &[Instruction], callees: Callees) -> bool {
     let calls = body.iter().any(|it| callee(it).is_some());
     let any_load = body.iter().any(|it| meets(&it.op)) || calls && callees.meet;
     // A call's results, and a debug build's variables, pass through the thread's own memory.
-    let own_load = calls && callees.listen || body.iter().any(|it| listens(&it.op) && !meets(&it.op));
+    let own_load =
+        calls && callees.listen || body.iter().any(|it| listens(&it.op) && !meets(&it.op));
     let is_source = |op: &Op| match op {
         Op::Memory(access) if matches!(access.space, Space::Param | Space::Const) => false,
         Op::Memory(access) if access.op == (MemoryOp::Load { read_only: false }) => {
@@ -103,10 +104,15 @@ fn waits(body: &[Instruction], callees: Callees) -> bool {
         reached.extend(is_source(&instruction.op).then_some(instruction));
     }
     while let Some(instruction) = reached.pop() {
-        if matches!(instruction.op, Op::Control(Control::Branch(_) | Control::BranchIndexed(_) | Control::Exit)) {
+        if matches!(
+            instruction.op,
+            Op::Control(Control::Branch(_) | Control::BranchIndexed(_) | Control::Exit)
+        ) {
             return true;
         }
-        reached.extend(instruction.results.iter().flatten().filter_map(|it| readers.remove(it)).flatten());
+        reached.extend(
+            instruction.results.iter().flatten().filter_map(|it| readers.remove(it)).flatten(),
+        );
     }
     false
 }

@@ -67,7 +67,8 @@ impl<'a> Builder<'a> {
             return;
         }
         let (ty, clobbers) = (self.context.void_type().fn_type(&[], false), "~{memory}".into());
-        let code = self.context.create_inline_asm(ty, String::new(), clobbers, true, false, None, false);
+        let code =
+            self.context.create_inline_asm(ty, String::new(), clobbers, true, false, None, false);
         built(self.llvm.build_indirect_call(ty, code, &[], ""));
     }
 

@@ -10,7 +10,8 @@ use ptx_ir::program::{Function, Instruction, Operand, Place, Register};
 
 use super::special::GridPiece;
 use super::{
-    Shared, bits, bytes, compare, convert, float, integer, memory, special, sync, system, video, warp,
+    Shared, bits, bytes, compare, convert, float, integer, memory, special, sync, system, video,
+    warp,
 };
 use crate::builder::{Atomicity, Builder, Value, built, raw_arguments};
 
@@ -83,6 +84,9 @@ impl<'a> Body<'a, '_> {
             Op::Address(op, space, _) => vec![memory::address(b, op, space, inputs[0])],
             Op::Sync(op) => sync::emit(b, op, inputs, self.shared.tally).into_iter().collect(),
             Op::Matrix(op) => super::matrix::emit(b, op, inputs),
+            Op::Threads(op) => {
+                super::threads::emit(b, op, inputs, self.shared.tally).into_iter().collect()
+            }
             Op::Warp(op, ty) => warp::emit(b, op, ty, inputs),
             Op::Control(Control::System(op)) => system::emit(b, op, inputs).into_iter().collect(),
             Op::Control(ref control) => return self.control(control, inputs),

@@ -17,6 +17,7 @@ mod rounding;
 mod special;
 mod sync;
 mod system;
+mod threads;
 mod video;
 mod warp;
 

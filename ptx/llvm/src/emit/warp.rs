@@ -50,7 +50,7 @@ pub(super) fn lane_id<'a>(b: &'a Builder<'a>) -> Value<'a> {
 }
 
 /// The active lanes in which `predicate` holds.
-fn ballot(predicate: Value<'_>) -> Value<'_> {
+pub(super) fn ballot(predicate: Value<'_>) -> Value<'_> {
     let b = predicate.builder;
     b.intrinsic(&format!("amdgcn.ballot.i{WAVE_SIZE}"), b.int_type(WAVE_SIZE), &[predicate])
 }

@@ -14,7 +14,8 @@ fn reserve<'a>(fifo: Value<'a>, size: Value<'a>) -> Value<'a> {
     call("reserve", &["cold"], 64, [fifo, size], |[fifo, size]| {
         let (b, fifo) = (fifo.builder, fifo.pointer(Space::Global));
         let (ring, capacity) = (fifo.offset(fifo::RING).read(64), fifo.offset(fifo::CAPACITY));
-        let (header, capacity, none) = (ring.pointer(Space::Global), capacity.read(64), b.int(64, 0));
+        let (header, capacity, none) =
+            (ring.pointer(Space::Global), capacity.read(64), b.int(64, 0));
         return_if(ring.equals(0), || none);
 
         let end = fifo.offset(fifo::CLAIMED).fetch_add(size) + size;
@@ -131,12 +132,15 @@ impl<'a> Walk<'a> {
                 | is(Letter::Pointer)
                 | is(Letter::String);
             let takes = is_wide | is(Letter::Integer) | is(Letter::Character) | is(Letter::Star);
-            let may_take = self.count.get().below(ARGUMENT_LIMIT as i64) & !self.arguments.equals(0);
+            let may_take =
+                self.count.get().below(ARGUMENT_LIMIT as i64) & !self.arguments.equals(0);
             b.when(takes & may_take, || self.argument(is_wide, is(Letter::String), &copy));
 
-            let longs = self.longs.get() + is(Letter::Long).fit(32) + (is(Letter::Wide).fit(32) << 1);
+            let longs =
+                self.longs.get() + is(Letter::Long).fit(32) + (is(Letter::Wide).fit(32) << 1);
             self.longs.set(inside.select(longs, i64::from(LONG_IS_WIDE)));
-            let goes_on = is(Letter::Filler) | is(Letter::Star) | is(Letter::Long) | is(Letter::Wide);
+            let goes_on =
+                is(Letter::Filler) | is(Letter::Star) | is(Letter::Long) | is(Letter::Wide);
             self.in_conversion.set(inside.select(goes_on, byte.equals(i64::from(b'%'))));
             self.read.set(read + 1);
             !byte.equals(0)

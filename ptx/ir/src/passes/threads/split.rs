@@ -1,0 +1,100 @@
+//! Where lanes are apart after a branch that divides them.
+//!
+//! This models the code that LLVM makes: a wave runs blocks in the order of [`Flow`], each with all
+//! the lanes that have come to it, and goes on from a loop when its last lane has left it.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use super::flow::Flow;
+
+#[derive(Default)]
+pub(super) struct Split {
+    /// The blocks that some of the lanes run without the others, in order.
+    pub apart: Vec<usize>,
+    /// The blocks at which lanes join that came by different ways.
+    pub joins: Vec<usize>,
+    /// The headers of the loops that the lanes leave in different rounds.
+    pub uneven_loops: Vec<usize>,
+}
+
+/// A block, as its number and 0, or the end of a loop's round, as its last block and its header
+/// complemented. Places sort in the order in which a wave comes to them.
+type Place = (usize, usize);
+
+struct Walk<'a> {
+    flow: &'a Flow<'a>,
+    branch: usize,
+    wanted: &'a dyn Fn(usize) -> bool,
+    /// Where lanes wait, with a number that is the same for those that have kept together.
+    waiting: BTreeMap<Place, usize>,
+    groups: usize,
+    split: Split,
+}
+
+impl Split {
+    /// Lanes that go to a block that is not `wanted` are taken to be gone.
+    pub fn at(flow: &Flow<'_>, branch: usize, wanted: &dyn Fn(usize) -> bool) -> Self {
+        let (waiting, split) = Default::default();
+        let mut walk = Walk { flow, branch, wanted, waiting, groups: 0, split };
+        for &next in &flow.blocks[branch].successors {
+            let group = walk.new_group();
+            walk.go(branch, next, group);
+        }
+        while let Some(((block, end), group)) = walk.waiting.pop_first() {
+            if walk.waiting.values().all(|&other| other == group) {
+                break;
+            }
+            match flow.blocks.get(!end).and_then(|header| header.heads.as_ref()) {
+                None => {
+                    walk.split.apart.push(block);
+                    flow.blocks[block].successors.iter().for_each(|&to| walk.go(block, to, group));
+                }
+                Some(uneven) => {
+                    walk.split.apart.extend(uneven.blocks.clone());
+                    walk.split.uneven_loops.push(uneven.blocks.start);
+                    for (from, to) in flow.exits(uneven) {
+                        let group = walk.new_group();
+                        walk.split.joins.push(to);
+                        walk.go(from, to, group);
+                    }
+                }
+            }
+        }
+        walk.split.apart.sort_unstable();
+        walk.split.apart.dedup();
+        walk.split
+    }
+
+    pub fn covers(&self, block: usize) -> bool {
+        self.apart.binary_search(&block).is_ok()
+    }
+}
+
+impl Walk<'_> {
+    fn new_group(&mut self) -> usize {
+        self.groups += 1;
+        self.groups
+    }
+
+    fn go(&mut self, from: usize, to: usize, group: usize) {
+        let place = match &self.flow.blocks[to].heads {
+            _ if !(self.wanted)(to) => return,
+            Some(around) if to <= from && around.blocks.contains(&self.branch) => {
+                (around.blocks.end - 1, !to)
+            }
+            // The lanes leave an inner loop by its exits, which the walk comes to anyway.
+            _ if to <= from => return,
+            _ => (to, 0),
+        };
+        let joined = self.new_group();
+        match self.waiting.entry(place) {
+            Entry::Vacant(entry) => drop(entry.insert(group)),
+            Entry::Occupied(entry) if *entry.get() == group => {}
+            Entry::Occupied(mut entry) => {
+                entry.insert(joined);
+                self.split.joins.push(to);
+            }
+        }
+    }
+}
