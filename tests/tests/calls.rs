@@ -119,6 +119,10 @@ fn verdicts(program: &Path) -> Vec<String> {
     let mut capture = zluda();
     capture.args(["trace", "--sim", "--capture", "*", "-o"]).arg(trace.path());
     log_of("units", capture.arg("--").arg(program));
+    // A report's lines are those of the linked text, so that must be what is saved.
+    let saved = fs::read_dir(trace.path().join("modules")).unwrap().map(|it| it.unwrap().path());
+    let mut texts = saved.filter(|it| it.extension().unwrap() == "ptx").map(fs::read_to_string);
+    assert!(texts.any(|text| text.unwrap().contains("// Unit 2: ")));
     let replayed = zluda().args(["replay", "--sim", "--json"]).arg(trace.path()).run().success();
     let report: Value = serde_json::from_str(&replayed.stdout).unwrap();
     let calls = report["calls"].as_array().unwrap().iter();

@@ -39,10 +39,9 @@ fn separately_compiled_units_are_one_image() {
     let mut link = Command::new(Cuda::V12.program("nvcc"));
     link.args(["-rdc=true", "-arch=sm_75", "-o"]).args([&two, &source, &object]).run().success();
     for (program, kernels) in [(nvcc(&["-rdc=true", "-arch=sm_75"]), 2), (two, 3)] {
-        let answer = check(&program);
-        let status = if runs(&program) { "ptx" } else { "refused" };
-        assert_eq!(answer.images(), [(status, kernels, 0)], "{}", answer.text);
-        assert_eq!(answer.json["ok"], status == "ptx");
+        let answer = check(&program).is("yes", &[]);
+        assert_eq!(answer.images(), [("ptx", kernels, 0)], "{}", answer.text);
+        assert!(runs(&program));
     }
 }
 

@@ -50,21 +50,14 @@ impl Modules {
 
 fn examine(path: &Path) -> io::Result<()> {
     let bytes = fs::read(path)?;
-    if let Ok(image) = ptx_fatbin::Image::from_bytes(&bytes) {
-        for (index, unit) in image.units().iter().enumerate() {
-            let extension = if index == 0 { "ptx".into() } else { format!("{index}.ptx") };
-            if let Ok(text) = unit.text() {
-                write_whole(&path.with_extension(extension), text.as_bytes())?;
-            }
-        }
-    }
     let lines = match Image::from_bytes(&bytes).and_then(|image| Module::new(&image)) {
-        Err(error) => vec![error.to_string()],
+        Err(error) => {
+            write_units(path, &bytes)?;
+            vec![error.to_string()]
+        }
         Ok(module) => {
-            // The lines of its diagnostics are those of the linked text.
-            if path.with_extension("1.ptx").exists() {
-                write_whole(&path.with_extension("linked.ptx"), module.source().as_bytes())?;
-            }
+            // Diagnostics count the lines of this text, in which several units are linked.
+            write_whole(&path.with_extension("ptx"), module.source().as_bytes())?;
             let (faults, all) = (module.untranslatable(), module.interface().kernels.len());
             let summary = format!("{} of {all} kernels can be translated", all - faults.len());
             [summary].into_iter().chain(faults.iter().map(ToString::to_string)).collect()
@@ -72,6 +65,18 @@ fn examine(path: &Path) -> io::Result<()> {
     };
     let log: String = lines.iter().map(|line| printable(line).into_owned() + "\n").collect();
     write_whole(&path.with_extension("log"), log.as_bytes())
+}
+
+/// Saves what can be read of an image that does not load.
+fn write_units(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let Ok(image) = ptx_fatbin::Image::from_bytes(bytes) else { return Ok(()) };
+    for (index, unit) in image.units().iter().enumerate() {
+        let extension = if index == 0 { "ptx".into() } else { format!("{index}.ptx") };
+        if let Ok(text) = unit.text() {
+            write_whole(&path.with_extension(extension), text.as_bytes())?;
+        }
+    }
+    Ok(())
 }
 
 /// Several processes may save the same module, so a file appears whole or not at all.
