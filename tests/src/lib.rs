@@ -4,6 +4,8 @@
 //! Nothing here skips: a missing tool or folder fails, with the command that provides it.
 
 mod build;
+pub mod driver;
+pub mod executed;
 mod headers;
 mod link_stub;
 mod overlay;

@@ -150,14 +150,10 @@ impl Fault {
         Self { kind: DiagnosticKind::Unsupported, ..Self::malformed(message) }
     }
 
-    pub fn warning(m: &str) -> Self {
-        Self::unsupported(m)
-    }
     pub fn internal(message: impl Into<String>) -> Self {
         Self { kind: DiagnosticKind::Internal, ..Self::malformed(message) }
     }
 
-    #[allow(dead_code, reason = "no pass warns yet")]
     pub fn warning(message: impl Into<String>) -> Self {
         Self { kind: DiagnosticKind::Warning, ..Self::malformed(message) }
     }

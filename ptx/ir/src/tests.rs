@@ -2,9 +2,11 @@
 
 use crate::op::{Control, Op, Space};
 use crate::program::{Label, Operand, Program, Register};
+use crate::system::Service;
 use crate::validate::validate;
 use crate::*;
 
+const TRAP_FLAG: &str = Service::Failure.name();
 const HEADER: &str = ".version 8.1\n.target sm_86\n.address_size 64\n";
 
 fn load(text: &str) -> Result<Module, Diagnostic> {
@@ -48,7 +50,7 @@ fn variables_have_their_bytes_and_pointers() {
     assert_eq!((t.space, t.size, t.align), (VariableSpace::Const, 12, 8));
     assert_eq!(t.initial, [1, 0, 0, 0, 0xfe, 0xff, 3, 0]);
     assert_eq!((p.size, p.managed, p.initial[0]), (16, true, 7));
-    assert_eq!(p.pointers, [Pointer { offset: 8, target: 2, addend: -4 }]);
+    assert_eq!(p.pointers, [Pointer { offset: 8, target: 2, addend: -4, bytes: 0..8 }]);
     assert_eq!((later.align, &later.initial[..]), (8, &[0, 0, 0x80, 0x3f, 0, 0, 0, 0x80][..]));
 }
 
@@ -56,8 +58,8 @@ fn variables_have_their_bytes_and_pointers() {
 fn only_a_module_that_traps_has_the_flag() {
     assert!(kernel("", "ret;").interface().variable(TRAP_FLAG).is_none());
     let module = kernel("", "@p trap;");
-    assert_eq!(module.interface().variable(TRAP_FLAG).unwrap().size, 4);
-    assert_eq!(module.lower("k").unwrap().statics[0].name, TRAP_FLAG);
+    assert_eq!(module.interface().variable(TRAP_FLAG).unwrap().size, Service::BYTES);
+    assert!(module.lower("k").unwrap().statics.iter().any(|it| it.name == TRAP_FLAG));
 }
 
 #[test]

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use anyhow::{Context, Result, ensure};
+use zluda_tests::driver::{Driver, Shape};
 
 use crate::Outcome;
 use crate::approximate::Tolerance;
-use crate::driver::{Driver, Shape};
 use crate::inputs::{self, Kind};
 
 const CASES: usize = 1024;

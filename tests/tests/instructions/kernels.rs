@@ -2,9 +2,9 @@
 //! `// launch NAME grid=2,3 block=81 shared=128`.
 
 use anyhow::{Context, Result, bail};
+use zluda_tests::driver::{Driver, Shape};
 
 use crate::Outcome;
-use crate::driver::{Driver, Shape};
 use crate::inputs::Random;
 
 /// The size of the random input, and of the output, in 64-bit words.

@@ -11,7 +11,6 @@
 
 mod answers;
 mod approximate;
-mod driver;
 mod forms;
 mod inputs;
 mod kernels;
@@ -21,10 +20,10 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use libtest_mimic::{Arguments, Trial};
-use zluda_tests::{Build, Cuda, Run, simulated, workspace};
+use zluda_tests::driver::Driver;
+use zluda_tests::{Build, Cuda, Run, strictly_simulated, workspace};
 
 use answers::Answers;
-use driver::Driver;
 use forms::Forms;
 
 /// The ways in which each CUDA source is compiled. The first is used by hand.
@@ -105,7 +104,7 @@ fn nvcc(source: &Path, cuda: Cuda, flags: &[&str]) -> Result<PathBuf> {
 }
 
 fn check(arguments: &[PathBuf]) -> Result<()> {
-    let ran = simulated(env::current_exe()?).arg("--check").args(arguments).run();
+    let ran = strictly_simulated(env::current_exe()?).arg("--check").args(arguments).run();
     ensure!(ran.status.success() && ran.stderr.is_empty(), "{}\n{}", ran.status, ran.stderr);
     Ok(())
 }

@@ -8,7 +8,6 @@
 //! - `--dump SUITE` prints every result, to be compared between two machines.
 //! - `--print [SUITE]` prints the PTX.
 
-mod device;
 mod memory;
 mod numbers;
 mod products;
@@ -21,9 +20,9 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use libtest_mimic::{Arguments, Trial};
+use zluda_tests::driver::Driver;
 use zluda_tests::{Run, strictly_simulated, workspace, zluda};
 
-use device::Device;
 use suite::Suite;
 
 /// The simulated GPU, which the compiler treats as if it had no WMMA.
@@ -66,14 +65,14 @@ fn main() -> Result<()> {
         }
         ["--record", folder, names @ ..] => {
             for suite in chosen(names)? {
-                suite.record(&Device::cuda(&suite.ptx())?, Path::new(folder))?;
+                suite.record(&Driver::load(&suite.ptx())?, Path::new(folder))?;
             }
         }
         [command @ ("--check" | "--dump"), name, code @ ..] => {
             let suite = named(name)?;
             let device = match code {
-                [] => Device::cuda(&suite.ptx())?,
-                [file, ..] => Device::hip(&fs::read(file)?)?,
+                [] => Driver::load(&suite.ptx())?,
+                [file, ..] => Driver::hip(&fs::read(file)?)?,
             };
             match *command {
                 "--dump" => suite.dump(&device)?,

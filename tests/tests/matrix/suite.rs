@@ -11,9 +11,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::device::Device;
 use crate::numbers::{Number, Random};
 use crate::products::Product;
+use zluda_tests::driver::Driver;
 
 const FORMAT: &str = "# Matrix answers, format 1.";
 
@@ -108,7 +108,7 @@ mad.wide.u32 %own_in, %lane, 4, %in; add.u64 %own_out, %own_in, {bytes};\n{{\n{}
     }
 
     /// Each test, with the output of each of its cases.
-    fn run(&self, device: &Device) -> Result<Vec<(Test, Vec<Vec<u32>>)>> {
+    fn run(&self, device: &Driver) -> Result<Vec<(Test, Vec<Vec<u32>>)>> {
         let (all, mut outputs) = ((self.tests)(), Vec::new());
         for (number, tests) in kernels(&all).into_iter().enumerate() {
             let cases = tests[0].inputs().count();
@@ -120,7 +120,7 @@ mad.wide.u32 %own_in, %lane, 4, %in; add.u64 %own_out, %own_in, {bytes};\n{{\n{}
                 }
             }
             let kernel = format!("{}{number}", self.name);
-            device.run(&kernel, cases as u32, &mut memory).context(kernel)?;
+            device.run_warps(&kernel, cases as u32, &mut memory).context(kernel)?;
             for (index, test) in tests.iter().enumerate() {
                 let output = |case| memory[start(index, case) + WORDS..][..test.output.1].to_vec();
                 outputs.push((0..cases).map(output).collect());
@@ -129,7 +129,7 @@ mad.wide.u32 %own_in, %lane, 4, %in; add.u64 %own_out, %own_in, {bytes};\n{{\n{}
         Ok(all.into_iter().zip(outputs).collect())
     }
 
-    pub fn dump(&self, device: &Device) -> Result<()> {
+    pub fn dump(&self, device: &Driver) -> Result<()> {
         for (test, outputs) in self.run(device)? {
             for (case, output) in outputs.iter().enumerate() {
                 println!("{} {case}: {output:x?}", test.name);
@@ -139,8 +139,8 @@ mad.wide.u32 %own_in, %lane, 4, %in; add.u64 %own_out, %own_in, {bytes};\n{{\n{}
     }
 
     /// Also judges the inexact cases, which shows that the reference agrees with that GPU.
-    pub fn record(&self, device: &Device, folder: &Path) -> Result<()> {
-        let mut text = format!("{FORMAT} Recorded on {}.\n", device.name()?);
+    pub fn record(&self, device: &Driver, folder: &Path) -> Result<()> {
+        let mut text = format!("{FORMAT} Recorded on {}.\n", device.device_name()?);
         for (test, outputs) in self.run(device)? {
             writeln!(text, "{}\t{}", test.answer(&outputs), test.name)?;
         }
@@ -148,7 +148,7 @@ mad.wide.u32 %own_in, %lane, 4, %in; add.u64 %own_out, %own_in, {bytes};\n{{\n{}
         self.check(device, folder)
     }
 
-    pub fn check(&self, device: &Device, folder: &Path) -> Result<()> {
+    pub fn check(&self, device: &Driver, folder: &Path) -> Result<()> {
         let text = fs::read_to_string(folder.join(self.name).with_extension("answers"))?;
         ensure!(text.starts_with(FORMAT), "the answers are in another format");
         let lines = text.lines().filter_map(|line| line.split_once('\t'));

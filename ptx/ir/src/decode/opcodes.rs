@@ -16,7 +16,7 @@ const NEWEST_KNOWN_VERSION: (u32, u32) = (9, 0);
 const UNSUPPORTED: &[&str] = &[
     "wgmma", "tcgen05",
     "tex", "tld4", "txq", "istypep", "suld", "sust", "sured", "suq",
-    "cp", "mbarrier", "multimem", "tensormap", "mapa", "getctarank", "clusterlaunchcontrol",
+    "multimem", "tensormap", "mapa", "getctarank", "clusterlaunchcontrol",
     "setmaxnreg",
     "vadd", "vsub", "vabsdiff", "vmin", "vmax", "vshl", "vshr", "vmad", "vset",
 ];

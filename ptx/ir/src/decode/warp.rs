@@ -3,9 +3,9 @@
 use super::body::Decoder;
 use super::memory::{ACQ_REL, ACQUIRE, RELEASE, SCOPES};
 use super::modifiers::{LOGIC, Modifiers};
-use super::operands::{Operands, Value, wrong_count};
+use super::operands::{Operands, Value};
 use crate::diagnostic::{Fault, Result};
-use crate::op::{Op, Order, Reduction, Scope, Shuffle, SyncOp, Tally, Vote, WarpOp};
+use crate::op::{Op, Order, Reduction, Scope, Shuffle, SyncOp, Vote, WarpOp};
 use crate::program::Operand;
 use crate::types::Type::{B32, B64, Pred, S32, U32};
 
@@ -15,7 +15,6 @@ const VOTES: &[(&str, Vote)] =
     &[("all", Vote::All), ("any", Vote::Any), ("uni", Vote::Uni), ("ballot", Vote::Ballot)];
 const REDUCTIONS: &[(&str, Reduction)] =
     &[("add", Reduction::Add), ("min", Reduction::Min), ("max", Reduction::Max)];
-const TALLIES: &[(&str, Tally)] = &[("popc", Tally::Popc), ("and", Tally::And), ("or", Tally::Or)];
 
 /// `membar`, `fence` and `nanosleep`.
 pub(super) fn pause(m: &mut Modifiers<'_>) -> Result<Op> {

@@ -52,7 +52,6 @@ fn needs_subnormals(op: &Op) -> bool {
         | Op::Sync(_)
         | Op::Warp(..)
         | Op::Threads(_)
-        | Op::Matrix(_)
         | Op::Control(_) => false,
     }
 }

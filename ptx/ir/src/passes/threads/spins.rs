@@ -12,11 +12,11 @@ use super::divergence::Divergence;
 use super::flow::{Flow, Loop, Site, closure, reads, register_of, writes};
 use super::meetings::Meeting;
 use super::split::Split;
-use crate::interface::TRAP_FLAG;
 use crate::op::{
     AtomicOp, Control, DataOp, MbarrierOp, Memory, MemoryOp, Op, Order, Space, SyncOp, ThreadsOp,
 };
 use crate::program::{Instruction, Operand, Place, Program, Register};
+use crate::system::Service;
 
 /// The access, if it is to memory that other threads can change.
 fn shared_access(op: &Op) -> Option<Memory> {
@@ -64,7 +64,7 @@ pub(super) fn starving(
 ) -> Vec<usize> {
     let flow = divergence.flow;
     let is_open = |block: usize| !meetings[block].is_some_and(|it| it.holds_the_warp);
-    let traps = |it: &Instruction| matches!(it.inputs[..], [Operand::Address(Place::Static(id), _), ..] if program.statics[id.0].name == TRAP_FLAG);
+    let traps = |it: &Instruction| matches!(it.inputs[..], [Operand::Address(Place::Static(id), _), ..] if program.statics[id.0].name == Service::Failure.name());
     let mut found = Vec::new();
     for spin in spinning.iter().filter_map(|&header| flow.blocks[header].heads.as_ref()) {
         let (header, column) = (spin.blocks.start, polled_column(divergence, spin));

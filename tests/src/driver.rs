@@ -1,0 +1,142 @@
+//! Runs kernels on whichever `libcuda.so.1` the loader finds, or through HIP, whose functions for
+//! that are alike.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::ptr::{self, null_mut};
+
+use anyhow::{Context, Result, ensure};
+use libloading::Library;
+
+use crate::executed::Executed;
+
+type Handle = *mut c_void;
+
+/// The size of the memory that a kernel may use as it likes.
+const SCRATCH_BYTES: usize = 64 << 10;
+
+/// Calls the function that has the first name in CUDA and the second in HIP.
+macro_rules! call {
+    ($driver:expr, $cuda:ident | $hip:ident ($($argument:expr => $ty:ty),*)) => {{
+        let name = if $driver.is_hip { stringify!($hip) } else { stringify!($cuda) };
+        // SAFETY: each use spells the C signature of both functions, and passes live pointers.
+        let status = unsafe {
+            $driver.library.get::<unsafe extern "C" fn($($ty),*) -> u32>(name)?($($argument),*)
+        };
+        ensure!(status == 0, "{name} returned {status}");
+    }};
+}
+
+/// The threads of a launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// Blocks in each dimension.
+    pub grid: [u32; 3],
+    /// Threads of a block in each dimension.
+    pub block: [u32; 3],
+    /// Dynamic shared memory.
+    pub shared_bytes: u32,
+}
+
+/// A context with one module in it. The library stays loaded until the process ends.
+pub struct Driver {
+    library: &'static Library,
+    is_hip: bool,
+    module: Handle,
+    executed: Executed,
+}
+
+impl Driver {
+    /// Loads PTX through the Driver API.
+    pub fn load(ptx: &str) -> Result<Self> {
+        let driver = Self::open("libcuda.so.1", false, CString::new(ptx)?.as_bytes_with_nul())?;
+        Ok(Self { executed: Executed::of(ptx)?, ..driver })
+    }
+
+    /// Loads a code object through HIP.
+    pub fn hip(code_object: &[u8]) -> Result<Self> {
+        Self::open("libamdhip64.so.7", true, code_object)
+    }
+
+    fn open(name: &str, is_hip: bool, image: &[u8]) -> Result<Self> {
+        // SAFETY: these libraries' initialisers may run in any process.
+        let library = Box::leak(Box::new(unsafe { Library::new(name) }?));
+        let mut driver =
+            Self { library, is_hip, module: null_mut(), executed: Executed::default() };
+        // HIP reads the image when a kernel is first used.
+        let (image, mut context) = (image.to_vec().leak().as_ptr(), null_mut());
+        call!(driver, cuInit | hipInit(0 => u32));
+        call!(driver, cuDevicePrimaryCtxRetain | hipDevicePrimaryCtxRetain(&mut context => *mut Handle, 0 => i32));
+        call!(driver, cuCtxSetCurrent | hipCtxSetCurrent(context => Handle));
+        call!(driver, cuModuleLoadData | hipModuleLoadData(&mut driver.module => *mut Handle, image => *const u8));
+        Ok(driver)
+    }
+
+    /// The name of the GPU.
+    pub fn device_name(&self) -> Result<String> {
+        let mut name = [0u8; 256];
+        call!(self, cuDeviceGetName | hipDeviceGetName(name.as_mut_ptr() => *mut u8, 256 => i32, 0 => i32));
+        Ok(CStr::from_bytes_until_nul(&name)?.to_string_lossy().into_owned())
+    }
+
+    /// Runs `kernel(input, output, scratch)`, and returns the output. That and the scratch memory
+    /// start as zeros.
+    pub fn run(
+        &self,
+        kernel: &str,
+        shape: Shape,
+        input: &[u64],
+        length: usize,
+    ) -> Result<Vec<u64>> {
+        let (mut output, scratch) = (vec![0; length], vec![0u64; SCRATCH_BYTES / 8]);
+        let buffers = [self.upload(input)?, self.upload(&output)?, self.upload(&scratch)?];
+        self.launch(kernel, shape, &buffers).with_context(|| format!("kernel {kernel}"))?;
+        self.download::<u64>(buffers[1], &mut output)?;
+        buffers.into_iter().try_for_each(|buffer| self.free(buffer))?;
+        Ok(output)
+    }
+
+    /// Runs `kernel(memory)` on blocks of one warp, and brings the memory back.
+    pub fn run_warps(&self, kernel: &str, blocks: u32, memory: &mut [u32]) -> Result<()> {
+        let buffer = self.upload(memory)?;
+        let shape = Shape { grid: [blocks, 1, 1], block: [32, 1, 1], shared_bytes: 0 };
+        self.launch(kernel, shape, &[buffer]).with_context(|| format!("kernel {kernel}"))?;
+        self.download(buffer, memory)?;
+        self.free(buffer)
+    }
+
+    fn upload<T: Into<u64>>(&self, words: &[T]) -> Result<u64> {
+        let (mut address, bytes) = (0, size_of_val(words));
+        call!(self, cuMemAlloc_v2 | hipMalloc(&mut address => *mut u64, bytes => usize));
+        call!(self, cuMemcpyHtoD_v2 | hipMemcpyHtoD(address => u64, words.as_ptr() => *const T, bytes => usize));
+        Ok(address)
+    }
+
+    fn download<T: From<u32>>(&self, address: u64, words: &mut [T]) -> Result<()> {
+        let bytes = size_of_val(words);
+        call!(self, cuMemcpyDtoH_v2 | hipMemcpyDtoH(words.as_mut_ptr() => *mut T, address => u64, bytes => usize));
+        Ok(())
+    }
+
+    fn free(&self, address: u64) -> Result<()> {
+        call!(self, cuMemFree_v2 | hipFree(address => u64));
+        Ok(())
+    }
+
+    fn launch(&self, kernel: &str, shape: Shape, arguments: &[u64]) -> Result<()> {
+        let (name, mut function) = (CString::new(kernel)?, null_mut());
+        let Shape { grid, block, shared_bytes } = shape;
+        let pointers: Vec<_> = arguments.iter().map(ptr::from_ref).collect();
+        call!(self, cuModuleGetFunction | hipModuleGetFunction(
+            &mut function => *mut Handle, self.module => Handle, name.as_ptr() => *const c_char
+        ));
+        call!(self, cuLaunchKernel | hipModuleLaunchKernel(
+            function => Handle,
+            grid[0] => u32, grid[1] => u32, grid[2] => u32,
+            block[0] => u32, block[1] => u32, block[2] => u32,
+            shared_bytes => u32, null_mut() => Handle,
+            pointers.as_ptr() => *const *const u64, null_mut() => Handle
+        ));
+        call!(self, cuCtxSynchronize | hipDeviceSynchronize());
+        self.executed.note(kernel)
+    }
+}

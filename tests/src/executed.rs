@@ -1,0 +1,79 @@
+//! Which forms of instructions the tests have run. `cargo xtask test` names a folder for them, and
+//! makes `docs/ptx-support.md` of it once every test has passed.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::Result;
+use ptx_parser::Parser;
+use ptx_parser::ast::{Instruction, Item, Operand, Statement};
+
+/// The variable that names the folder. Without it nothing is noted.
+pub const FOLDER_VARIABLE: &str = "ZLUDA_TEST_FORMS";
+
+#[derive(Default)]
+struct Function {
+    forms: BTreeSet<String>,
+    /// The names in its calls.
+    callees: BTreeSet<String>,
+}
+
+/// The forms in each function of one module.
+#[derive(Default)]
+pub struct Executed {
+    folder: Option<PathBuf>,
+    functions: HashMap<String, Function>,
+}
+
+/// An instruction's opcode and modifiers, as they are written.
+pub fn form(instruction: &Instruction<'_>) -> String {
+    let words = [instruction.opcode].into_iter().chain(instruction.modifiers.iter().copied());
+    words.collect::<Vec<_>>().join(".")
+}
+
+impl Executed {
+    /// Reads a module whose kernels a test is about to run.
+    pub fn of(ptx: &str) -> Result<Self> {
+        let Some(folder) = env::var_os(FOLDER_VARIABLE) else { return Ok(Self::default()) };
+        let (mut parser, mut functions) = (Parser::open(ptx)?.1, HashMap::new());
+        while let Some(item) = parser.next_item()? {
+            let Item::Function(syntax) = item else { continue };
+            let function: &mut Function = functions.entry(syntax.name.to_owned()).or_default();
+            for statement in syntax.body.iter().flatten() {
+                let Statement::Instruction(instruction) = statement else { continue };
+                function.forms.insert(form(instruction));
+                for operand in &instruction.operands {
+                    if let ("call", Operand::Name(name)) = (instruction.opcode, operand) {
+                        function.callees.insert((*name).to_owned());
+                    }
+                }
+            }
+        }
+        Ok(Self { folder: Some(folder.into()), functions })
+    }
+
+    /// Notes the forms of a kernel that has run, and of the functions that it calls by name.
+    pub fn note(&self, kernel: &str) -> Result<()> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![kernel]);
+        let mut forms = BTreeSet::new();
+        while let Some(name) = pending.pop() {
+            if let Some(function) = self.functions.get(name).filter(|_| seen.insert(name)) {
+                forms.extend(function.forms.iter().map(String::as_str));
+                pending.extend(function.callees.iter().map(String::as_str));
+            }
+        }
+        let (_, file) = tempfile::NamedTempFile::new_in(folder)?.keep()?;
+        Ok(fs::write(file, Vec::from_iter(forms).join("\n"))?)
+    }
+
+    /// Every form that has been noted in `folder`.
+    pub fn gather(folder: &Path) -> Result<BTreeSet<String>> {
+        let mut forms = BTreeSet::new();
+        for entry in fs::read_dir(folder)? {
+            forms.extend(fs::read_to_string(entry?.path())?.lines().map(str::to_owned));
+        }
+        Ok(forms)
+    }
+}
