@@ -4,7 +4,7 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{self, null_mut};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
 
 use crate::executed::Executed;
@@ -35,6 +35,37 @@ pub struct Shape {
     pub block: [u32; 3],
     /// Dynamic shared memory.
     pub shared_bytes: u32,
+}
+
+impl Shape {
+    /// Reads a kernel's name and its shape from `NAME grid=2,3 block=81 shared=128`.
+    pub fn parse(line: &str) -> Result<(&str, Self)> {
+        let mut words = line.split_whitespace();
+        let kernel = words.next().context("no kernel")?;
+        let mut shape = Self { grid: [1; 3], block: [1; 3], shared_bytes: 0 };
+        for word in words {
+            let (key, numbers) = word.split_once('=').context("no `=`")?;
+            let places = match key {
+                "grid" => &mut shape.grid[..],
+                "block" => &mut shape.block[..],
+                "shared" => std::slice::from_mut(&mut shape.shared_bytes),
+                _ => bail!("`{key}` is not part of a launch"),
+            };
+            for (place, number) in places.iter_mut().zip(numbers.split(',')) {
+                *place = number.parse()?;
+            }
+        }
+        Ok((kernel, shape))
+    }
+}
+
+/// How NVIDIA's driver compiles PTX. The values are those of `CU_JIT_OPTIMIZATION_LEVEL`.
+#[derive(Clone, Copy, Debug)]
+pub enum Jit {
+    /// As by default.
+    Optimized = 4,
+    /// As for debugging.
+    Unoptimized = 0,
 }
 
 /// A context with one module in it. The library stays loaded until the process ends.
@@ -71,6 +102,19 @@ impl Driver {
         Ok(driver)
     }
 
+    /// Unloads the module, and loads this PTX in its place.
+    pub fn replace(&mut self, ptx: &str, jit: Jit) -> Result<()> {
+        const OPTIMIZATION_LEVEL: u32 = 7;
+        let (image, level) = (CString::new(ptx)?, jit as usize);
+        call!(self, cuModuleUnload | hipModuleUnload(self.module => Handle));
+        call!(self, cuModuleLoadDataEx | hipModuleLoadDataEx(
+            &mut self.module => *mut Handle, image.as_ptr() => *const c_char,
+            1 => u32, &OPTIMIZATION_LEVEL => *const u32, &level => *const usize
+        ));
+        self.executed = Executed::of(ptx)?;
+        Ok(())
+    }
+
     /// The name of the GPU.
     pub fn device_name(&self) -> Result<String> {
         let mut name = [0u8; 256];
@@ -93,6 +137,30 @@ impl Driver {
         self.download::<u64>(buffers[1], &mut output)?;
         buffers.into_iter().try_for_each(|buffer| self.free(buffer))?;
         Ok(output)
+    }
+
+    /// Runs each `kernel(input, output, table)` with an output of its own, of the given length.
+    /// `table` is the start of the input, by value. It waits only once, as processes that share a
+    /// GPU wait for each other too.
+    pub fn run_all(
+        &self,
+        launches: &[(&str, Shape, usize)],
+        input: &[u64],
+    ) -> Result<Vec<Vec<u64>>> {
+        let mut outputs = vec![0u64; launches.iter().map(|&(_, _, length)| length).sum()];
+        let buffers = [self.upload(input)?, self.upload(&outputs)?];
+        let mut output = buffers[1];
+        for &(kernel, shape, length) in launches {
+            self.start(kernel, shape, &[&buffers[0], &output, input.as_ptr()])
+                .with_context(|| format!("kernel {kernel}"))?;
+            output += 8 * length as u64;
+        }
+        call!(self, cuCtxSynchronize | hipDeviceSynchronize());
+        self.download(buffers[1], &mut outputs)?;
+        buffers.into_iter().try_for_each(|buffer| self.free(buffer))?;
+        launches.iter().try_for_each(|(kernel, ..)| self.executed.note(kernel))?;
+        let mut words = outputs.into_iter();
+        Ok(launches.iter().map(|&(_, _, length)| words.by_ref().take(length).collect()).collect())
     }
 
     /// Runs `kernel(memory)` on blocks of one warp, and brings the memory back.
@@ -123,9 +191,14 @@ impl Driver {
     }
 
     fn launch(&self, kernel: &str, shape: Shape, arguments: &[u64]) -> Result<()> {
+        self.start(kernel, shape, &Vec::from_iter(arguments.iter().map(ptr::from_ref)))?;
+        call!(self, cuCtxSynchronize | hipDeviceSynchronize());
+        self.executed.note(kernel)
+    }
+
+    fn start(&self, kernel: &str, shape: Shape, pointers: &[*const u64]) -> Result<()> {
         let (name, mut function) = (CString::new(kernel)?, null_mut());
         let Shape { grid, block, shared_bytes } = shape;
-        let pointers: Vec<_> = arguments.iter().map(ptr::from_ref).collect();
         call!(self, cuModuleGetFunction | hipModuleGetFunction(
             &mut function => *mut Handle, self.module => Handle, name.as_ptr() => *const c_char
         ));
@@ -136,7 +209,6 @@ impl Driver {
             shared_bytes => u32, null_mut() => Handle,
             pointers.as_ptr() => *const *const u64, null_mut() => Handle
         ));
-        call!(self, cuCtxSynchronize | hipDeviceSynchronize());
-        self.executed.note(kernel)
+        Ok(())
     }
 }
