@@ -103,8 +103,9 @@ fn faults_of_the_whole_module() {
 
 #[test]
 fn faults_of_one_kernel() {
-    let declarations = ".extern .func vprintf(); .extern .global .u8 other; .global .texref t; \
-        .func g(.param .u64 v) {} .global .u64 table = g; .global .u64 object = table;";
+    let declarations = ".extern .func vprintf(); .extern .func __profile(); .global .texref t; \
+        .extern .func elsewhere(); .func g(.param .u64 v) {} \
+        .global .u64 table = elsewhere; .global .u64 object = table;";
     let malformed = [
         ("frob.u32 r0;", "`frob` is not an instruction"),
         ("add.s32 r0, r1, r4;", "`r4` is not declared"),
@@ -122,23 +123,22 @@ fn faults_of_one_kernel() {
         ("st.param.u64 [x], a;", "constants and a kernel's parameters are read-only"),
         ("call g, (r0);", "the call does not fit the parameters of `g`"),
         ("call k;", "`k` is not a `.func`"),
+        ("call vprintf;", "the call does not fit the parameters of `vprintf`"),
+        ("mov.u64 a, vprintf;", "`vprintf` is a system call, and has no address"),
+        ("call a, (), r0;", "`r0` is no prototype or table of functions"),
     ];
     let unsupported = [
         ("wgmma.fence.sync.aligned;", "`wgmma` is not supported"),
         ("cvt.rn.satfinite.e4m3x2.f32 h, f, f;", "`cvt` with `.e4m3x2` is not supported"),
         ("cvt.rn.f16x2.e5m2x2 r0, h;", "`cvt` with `.e5m2x2` is not supported"),
         ("ld.shared::cluster.u32 r0, [a];", "`ld` with `.shared::cluster` is not supported"),
-        ("bar.sync 1, 64;", "a barrier with a thread count is not supported"),
-        ("bar.arrive 1, 64;", "`bar` with `.arrive` is not supported"),
-        ("call vprintf;", "device `printf` is not supported"),
-        ("call a, (), prototype;", "calls through a pointer are not supported"),
-        ("mov.u64 a, g;", "taking the address of a function is not supported"),
+        ("call __profile;", "`__profile` signals NVIDIA's profiler, which is not here"),
+        ("call elsewhere;", "`elsewhere` is not defined in any PTX of the module"),
         ("mov.u32 r0, %clusterid.x;", "this use of `%clusterid` is not supported"),
         ("mov.u64 a, t;", "`t` is a texture, sampler or surface, which we do not support"),
-        ("mov.u64 a, other;", "`other` is defined in another module, and linking is not supported"),
         (
             "mov.u64 a, object;",
-            "`object` is initialised with the address of a function or of another module's variable, which we do not support",
+            "`object` is initialised with the address of something that no PTX of the module defines",
         ),
     ];
     for (kind, cases) in [("malformed", &malformed[..]), ("unsupported", &unsupported[..])] {
