@@ -1,5 +1,7 @@
 //! LLVM's side of the work: verifying, optimising and generating code for one GPU.
 
+mod releases;
+
 use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
 use std::ptr;
@@ -63,6 +65,10 @@ impl Machine {
         options.set_loop_interleaving(false);
         options.set_loop_vectorization(false);
         module.run_passes("default<O3>", &self.0, options).map_err(internal)?;
+        let generation = Gpu::named(&self.0.get_cpu().to_string_lossy())?.generation;
+        for function in module.get_functions().filter(|it| it.count_basic_blocks() > 1) {
+            releases::keep_waits(function, generation);
+        }
         let buffer = self.0.write_to_memory_buffer(module, output).map_err(internal)?;
         match errors.first.take() {
             Some(error) if error.contains("exceeds limit") => {

@@ -40,10 +40,8 @@ pub(super) fn emit<'a>(
     let whole = |op| sync::emit(b, op, &x[3..], tally).unwrap_or(b.u32(0));
     let is_whole = count.equals(0);
     match arrival {
-        Arrival::Arrive => drop(counted(b.bool(false))),
-        Arrival::Sync => {
-            drop(either(is_whole, || whole(SyncOp::Barrier), || counted(b.bool(false))))
-        }
+        Arrival::Arrive => _ = counted(b.bool(false)),
+        Arrival::Sync => _ = either(is_whole, || whole(SyncOp::Barrier), || counted(b.bool(false))),
         Arrival::Reduce(op) => {
             let reduced = || match op {
                 Tally::Popc => counted(x[3]),
