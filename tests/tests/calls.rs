@@ -13,7 +13,8 @@ use zluda_tests::{
 };
 
 fn program(name: &str, cuda: Cuda, flags: &[&str]) -> PathBuf {
-    Build::cuda(cuda, format!("calls/{name}.cu")).driver(cuda).arg("-w").args(flags).build()
+    let build = Build::nvcc(cuda, format!("calls/{name}.cu")).driver(cuda);
+    build.args(["-std=c++17", "-O2", "-arch=compute_80", "-w"]).args(flags).build()
 }
 
 /// Gives what the driver has logged.
@@ -37,7 +38,10 @@ const PROGRAMS: [(&str, &[&str]); 4] = [
     ("print", &["raise cudaLimitPrintfFifoSize"]),
     ("faults", &[]),
     ("heap", &[]),
-    ("pointers", &["has called through a pointer", "raise cudaLimitStackSize"]),
+    (
+        "pointers",
+        &["has called through a pointer", "raise cudaLimitStackSize", "raise cudaLimitStackSize"],
+    ),
 ];
 
 fn behaves_as_on_nvidias((name, log): (&str, &[&str]), cuda: Cuda, flags: &[&str]) {
@@ -71,6 +75,12 @@ fn all_behave_the_same_from_cuda_12_in_a_debug_build_and_on_rocm_6() {
         behaves_as_on_nvidias(it, Cuda::V12, &["-G"]);
         assert_lines(&log_of(name, &mut on_rocm_6(program(name, Cuda::V12, &[]))), log);
     }
+}
+
+#[test]
+fn calls_without_the_abi() {
+    let program = Build::host("calls/without_abi.cpp").driver(Cuda::V13).build();
+    assert_eq!(strictly_simulated(program).run().clean(), "# wrong_threads\n");
 }
 
 #[test]

@@ -145,7 +145,9 @@ fn guarantees(code: &[Instruction]) -> BTreeSet<String> {
             let Some(start) = first(later).filter(|&start| done < start) else { continue };
             found.insert(format!("{earlier:?} is done before {later:?}"));
             for between in &code[done..start] {
-                if CACHE_OPERATIONS.contains(&between.mnemonic) {
+                // A load leaves nothing to write back.
+                let is_idle = between.mnemonic == "global_wb" && earlier == EarlierLoad;
+                if CACHE_OPERATIONS.contains(&between.mnemonic) && !is_idle {
                     let name = between.mnemonic;
                     let forms = [""].into_iter().chain(between.reach());
                     found.extend(

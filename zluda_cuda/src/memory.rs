@@ -118,7 +118,7 @@ pub fn free(address: u64, may_free: impl FnOnce(&Allocation) -> bool) -> Result 
         found.filter(|it| it.address() == address && may_free(it)).ok_or(Error::INVALID_VALUE)?;
     allocation.life.device.bind()?;
     // Queued work may still use the memory. A fault in that work is for other calls to report.
-    let _ = allocation.life.streams.synchronize();
+    let _ = allocation.life.synchronize();
     let mut allocations = ALLOCATIONS.write();
     allocations.remove(&address).ok_or(Error::INVALID_VALUE)?;
     allocations.remove(&allocation.device_address());

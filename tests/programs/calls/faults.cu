@@ -86,6 +86,22 @@ CASE(no_thread_spins_for_a_trapped_one) {
     aftermath();
 }
 
+__global__ void fail_beside_spinners(volatile int *flag, int way) {
+    if (way == 0) asm volatile("{ .reg .pred p; setp.eq.u32 p, %0, 5; @p trap; }" ::"r"(threadIdx.x));
+    assert(way != 1 || threadIdx.x != 5);
+    while (!*flag) {}
+}
+
+CASE(a_trap_ends_the_spinning_of_its_own_warp) {
+    fail_beside_spinners<<<1, 32>>>(managed<int>(1), 0);
+    aftermath();
+}
+
+CASE(so_does_an_assertion) {
+    fail_beside_spinners<<<1, 32>>>(managed<int>(1), 1);
+    aftermath();
+}
+
 __global__ void trap_in_rounds(int fail) {
     __shared__ int done;
     done = 0;
@@ -112,6 +128,26 @@ __global__ void trap_before_named_barrier(int fail) {
 
 CASE(a_named_barrier_does_not_wait_for_a_trapped_warp) {
     trap_before_named_barrier<<<1, 96>>>(1);
+    aftermath();
+}
+
+__global__ void trap_before_arrival(int fail) {
+    __shared__ unsigned long long barrier;
+    unsigned address = __cvta_generic_to_shared(&barrier), done = 0;
+    if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 96;" ::"r"(address) : "memory");
+    __syncthreads();
+    if (threadIdx.x == fail) __trap();
+    unsigned long long state;
+    asm volatile("mbarrier.arrive.shared.b64 %0, [%1];" : "=l"(state) : "r"(address) : "memory");
+    while (!done)
+        asm volatile("{ .reg .pred p; mbarrier.test_wait.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+                     : "=r"(done) : "r"(address), "l"(state) : "memory");
+}
+
+CASE(an_mbarrier_does_not_wait_for_a_trapped_thread) {
+    trap_before_arrival<<<1, 96>>>(-1);
+    finish();
+    trap_before_arrival<<<1, 96>>>(40);
     aftermath();
 }
 

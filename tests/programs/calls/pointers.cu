@@ -89,6 +89,30 @@ CASE(recursion_beyond_it_fails) {
     finish();
 }
 
+// Each level keeps `words` on the stack while the levels below it run.
+__device__ __noinline__ unsigned stacked(unsigned words, unsigned depth) {
+    volatile unsigned *own = (unsigned *)alloca(4 * words);
+    for (unsigned i = 0; i < words; i++) own[i] = i * 7 + depth + threadIdx.x;
+    unsigned sum = depth ? stacked(words + threadIdx.x % 3, depth - 1) : 0;
+    for (unsigned i = 0; i < words; i++) sum = sum * 3 + own[i];
+    return sum;
+}
+__global__ void stack_up(unsigned *out, unsigned words, unsigned depth) { atomicAdd(out, stacked(words + threadIdx.x, depth)); }
+
+CASE(alloca_may_use_most_of_the_stack_limit) {
+    unsigned *out = managed<unsigned>(2);
+    RUN(cudaDeviceSetLimit(cudaLimitStackSize, 16 << 10));
+    stack_up<<<1, 40>>>(out, 3500, 0);
+    stack_up<<<1, 40>>>(out + 1, 100, 15);
+    finish();
+    printf("%08x %08x\n", out[0], out[1]);
+}
+
+CASE(alloca_beyond_it_fails) {
+    stack_up<<<1, 1>>>(managed<unsigned>(1), 1 << 20, 0);
+    SHOW(cudaDeviceSynchronize() != cudaSuccess);
+}
+
 __device__ int plain[2] = {3, 4};
 struct __attribute__((packed)) Packed { char tag; int *pointer; Operation operation; };
 __device__ Packed packed = {1, plain, add};

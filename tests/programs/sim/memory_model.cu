@@ -11,6 +11,9 @@
 #define ATOMIC(name) __scoped_atomic_##name
 // These have no like in HIP, and must be as strong as the nearest thing.
 #define EITHER(hip, ptx) hip
+// nvcc finds the state space of a volatile access; clang must be told.
+#define IN_global __attribute__((address_space(1)))
+#define IN_shared __attribute__((address_space(3)))
 #else
 #define ORDER(name) __NV_ATOMIC_##name
 #define SCOPE_block __NV_THREAD_SCOPE_BLOCK
@@ -18,7 +21,10 @@
 #define SCOPE_system __NV_THREAD_SCOPE_SYSTEM
 #define ATOMIC(name) __nv_atomic_##name
 #define EITHER(hip, ptx) ptx
+#define IN_global
+#define IN_shared
 #endif
+#define IN_generic
 
 typedef unsigned long long Wide;
 
@@ -75,8 +81,8 @@ typedef unsigned long long Wide;
 #define EACH_WIDTH(space, T)                                                     \
     LOAD(space, device, ACQUIRE, T)                                              \
     STORE(space, device, RELEASE, T)                                             \
-    KERNEL(volatile_load_##T##_##space, space, T, value = *(volatile T *)p)      \
-    KERNEL(volatile_store_##T##_##space, space, T, *(volatile T *)p = value)
+    KERNEL(volatile_load_##T##_##space, space, T, value = *(volatile IN_##space T *)p) \
+    KERNEL(volatile_store_##T##_##space, space, T, *(volatile IN_##space T *)p = value)
 
 #define CLASSIC(space, function, T) \
     KERNEL(function##_##T##_##space, space, T, value = function(p, value))

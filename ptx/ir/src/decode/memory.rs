@@ -85,8 +85,9 @@ impl<'a> Decoder<'a, '_> {
         if m.flag("L2::cache_hint") {
             operands = operands.split_last().ok_or_else(wrong_count)?.1;
         }
+        let is_mmio = m.flag("mmio");
         m.ignore(|word| {
-            matches!(word, "ca" | "cs" | "lu" | "mmio")
+            matches!(word, "ca" | "cs" | "lu")
                 || word.starts_with("L1::")
                 || word.starts_with("L2::")
         });
@@ -98,6 +99,7 @@ impl<'a> Decoder<'a, '_> {
             "st" => store(m)?,
             _ => atomic(m)?,
         };
+        let order = if is_mmio && order == Order::Relaxed { Order::Volatile } else { order };
         let named_space = self.space(m.option(SPACES).unwrap_or(Space::Generic));
         let (lanes, scope) = (m.lanes(), m.option(SCOPES).unwrap_or(Scope::Gpu));
         m.finish()?;

@@ -20,8 +20,10 @@ impl<'a> Decoder<'a, '_> {
     /// Ends the thread, and fails the launch.
     pub fn fail(&mut self, failure: Failure) -> Result<()> {
         let flags = [self.service(Service::Failure)?, self.service(Service::Stop)?];
-        self.function.body.extend(system::failing(failure, flags, self.guard, self.span));
-        Ok(())
+        self.unguarded(|this| {
+            this.function.body.extend(system::failing(failure, flags, None, this.span));
+            Ok(())
+        })
     }
 
     fn service(&mut self, service: Service) -> Result<Operand> {

@@ -5,11 +5,15 @@
 //! in either order, and a way out of a loop only after the loop. So such a branch becomes
 //! `if (outside) { tile[i] = 0; } __syncwarp(); if (outside) return;`, with a copy of the code
 //! on the way out.
+//!
+//! The same is done for a thread that fails while others go on to a loop that waits, as that loop
+//! ends only once the failure has been stored.
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::op::{Control, DataOp, Memory, MemoryOp, Op, Space, Special, SyncOp};
+use crate::op::{Control, DataOp, Memory, MemoryOp, Op, Space, Special, SyncOp, SystemOp};
 use crate::program::{Function, Instruction, Label, Operand, Program, Register};
+use crate::system::Service;
 use crate::types::Type;
 
 /// How many instructions the pass may look at and copy, as a multiple of the kernel's own.
@@ -20,26 +24,42 @@ pub(super) fn run(program: &mut Program) {
         program.functions[1..].iter().flat_map(|f| &f.body).any(|i| is_barrier(&i.op));
     let waits =
         |op: &Op| is_barrier(op) || callees_wait && matches!(op, Op::Control(Control::Call(..)));
+    let callees_poll = program.functions[1..].iter().flat_map(|f| &f.body).any(|i| is_poll(&i.op));
+    let polls =
+        |op: &Op| is_poll(op) || callees_poll && matches!(op, Op::Control(Control::Call(..)));
+    let stop = Service::Stop.find(program);
     let kernel = &mut program.functions[0];
-    if !kernel.body.iter().any(|instruction| waits(&instruction.op)) {
+    if !kernel.body.iter().any(|it| waits(&it.op) || polls(&it.op)) {
         return;
     }
     let varying = varying_registers(kernel);
     let body = std::mem::take(&mut kernel.body);
     let successors = successors(&body);
-    let barriers = (0..body.len()).filter(|&index| waits(&body[index].op));
-    let may_wait = reachable(&reversed(&successors), barriers);
+    let predecessors = reversed(&successors);
+    let leading_to = |test: &dyn Fn(usize) -> bool| {
+        reachable(&predecessors, (0..body.len()).filter(|&index| test(index)))
+    };
+    let may_wait = leading_to(&|index| waits(&body[index].op));
+    let may_poll = leading_to(&|index| polls(&body[index].op));
+    let may_succeed = leading_to(&|index| match body[index].op {
+        Op::Control(Control::Exit) => index == 0 || body[index - 1].inputs.first() != stop.as_ref(),
+        ref op => *op == Op::Control(Control::Return),
+    });
+    let leaves = |side: &usize, other: &usize, guard| {
+        let varies = register_of(guard).is_some_and(|register| varying.contains(&register.0));
+        varies && may_wait.contains(other) && !may_wait.contains(side)
+            || may_poll.contains(other) && !may_poll.contains(side) && !may_succeed.contains(side)
+    };
     let mut budget = GROWTH_LIMIT * body.len();
 
     for (index, instruction) in body.iter().enumerate() {
         let mut instruction = instruction.clone();
         if let (Op::Control(Control::Branch(_)), Some(guard)) = (&instruction.op, instruction.guard)
-            && register_of(guard).is_some_and(|register| varying.contains(&register.0))
             && let [taken, next] = successors[index][..]
-            && may_wait.contains(&taken) != may_wait.contains(&next)
+            && (leaves(&taken, &next, guard) || leaves(&next, &taken, guard))
             && budget > 0
         {
-            let leaves_if_taken = may_wait.contains(&next);
+            let leaves_if_taken = leaves(&taken, &next, guard);
             let entry = if leaves_if_taken { taken } else { next };
             let way_out = reachable(&successors, [entry]);
             budget = budget.saturating_sub(way_out.len());
@@ -59,6 +79,10 @@ pub(super) fn run(program: &mut Program) {
 
 fn is_barrier(op: &Op) -> bool {
     op.is_barrier()
+}
+
+fn is_poll(op: &Op) -> bool {
+    *op == Op::Control(Control::System(SystemOp::IsStopping))
 }
 
 fn writes_for_others(op: &Op) -> bool {

@@ -55,7 +55,7 @@ fn listens(op: &Op) -> bool {
 
 /// Whether it makes other threads' plain stores visible.
 fn meets(op: &Op) -> bool {
-    matches!(op, Op::Sync(_))
+    matches!(op, Op::Sync(_) | Op::Threads(_))
 }
 
 /// The places of the branches that go back in such loops, in order.

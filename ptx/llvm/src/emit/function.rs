@@ -9,6 +9,7 @@ use ptx_ir::op::{Control, Op};
 use ptx_ir::program::{Function, Instruction, Operand, Place, Register};
 
 use super::special::GridPiece;
+use super::system::Stack;
 use super::{
     Shared, bits, bytes, compare, convert, float, integer, memory, special, sync, system, video,
     warp,
@@ -24,6 +25,7 @@ struct Body<'a, 's> {
     slots: Vec<Value<'a>>,
     labels: Vec<BasicBlock<'a>>,
     grid_piece: Option<GridPiece<'a>>,
+    stack: Stack<'a>,
 }
 
 pub(super) fn define(shared: &Shared<'_>, index: usize) {
@@ -50,6 +52,11 @@ pub(super) fn define(shared: &Shared<'_>, index: usize) {
         slots,
         labels: (0..function.label_count).map(new_label).collect(),
         grid_piece: shared.split_grid.then(|| GridPiece { first: extra[0], total: extra[1] }),
+        stack: match index {
+            _ if !shared.takes_stack => Stack::UNTAKEN,
+            0 => Stack::of_kernel(b),
+            _ => Stack::of_callee(extra[extra.len() - 1]),
+        },
     };
     for instruction in &function.body {
         match instruction.guard {
@@ -88,7 +95,9 @@ impl<'a> Body<'a, '_> {
                 super::threads::emit(b, op, inputs, self.shared.tally).into_iter().collect()
             }
             Op::Warp(op, ty) => warp::emit(b, op, ty, inputs),
-            Op::Control(Control::System(op)) => system::emit(b, op, inputs).into_iter().collect(),
+            Op::Control(Control::System(op)) => {
+                Vec::from_iter(system::emit(b, op, inputs, self.stack))
+            }
             Op::Control(ref control) => return self.control(control, inputs),
         };
         assert_eq!(results.len(), instruction.results.len(), "results of {:?}", instruction.op);
@@ -142,6 +151,7 @@ impl<'a> Body<'a, '_> {
                 let mut arguments: Vec<_> = lent.iter().map(|id| self.slots[id.index()]).collect();
                 arguments
                     .extend(self.grid_piece.iter().flat_map(|piece| [piece.first, piece.total]));
+                arguments.extend(self.stack.argument());
                 let callee = self.shared.functions[callee.index()];
                 let call = built(b.llvm.build_call(callee, &raw_arguments(&arguments), ""));
                 b.when(b.value(call.try_as_basic_value().unwrap_basic()), || self.leave(true));

@@ -45,18 +45,25 @@ struct Shared<'a> {
     tally: Value<'a>,
     /// Whether every function has the two arguments of [`crate::Options::split_grid`].
     split_grid: bool,
+    /// Whether every function but the kernel has the argument of [`system::Stack`].
+    takes_stack: bool,
 }
 
 /// Adds a kernel to the module, with its own copy of each function and shared variable.
 pub(crate) fn program<'a>(b: &'a Builder<'a>, program: &'a Validated, split_grid: bool) {
-    let numbered = program.functions.iter().enumerate();
+    let takes_stack = system::Stack::is_taken_from(program);
+    let declare = |(index, function)| {
+        let words = 2 * usize::from(split_grid) + usize::from(takes_stack && index > 0);
+        declare(b, program, function, index == 0, words)
+    };
     let shared = Shared {
         b,
         program,
-        functions: numbered.map(|(n, f)| declare(b, program, f, n == 0, split_grid)).collect(),
+        functions: program.functions.iter().enumerate().map(declare).collect(),
         statics: program.statics.iter().map(|variable| declare_static(b, variable)).collect(),
         tally: define_shared(b, "shared.tally", 4, 4),
         split_grid,
+        takes_stack,
     };
     for index in 0..program.functions.len() {
         function::define(&shared, index);
@@ -91,21 +98,19 @@ fn declare_static<'a>(b: &'a Builder<'a>, variable: &Static) -> Value<'a> {
     }
 }
 
-/// Parameters are pointers: into the argument buffer, or to slots of the caller's. A function other
-/// than the kernel returns whether the thread has exited.
+/// Parameters are pointers: into the argument buffer, or to slots of the caller's. Then come
+/// `words` of our own. A function other than the kernel returns whether the thread has exited.
 fn declare<'a>(
     b: &Builder<'a>,
     program: &Program,
     function: &Function,
     is_kernel: bool,
-    split_grid: bool,
+    words: usize,
 ) -> FunctionValue<'a> {
     let parameters = &function.slots[..function.parameter_count];
     let mut types: Vec<BasicMetadataTypeEnum<'a>> =
         parameters.iter().map(|slot| b.pointer_type(slot.space).into()).collect();
-    if split_grid {
-        types.extend([BasicMetadataTypeEnum::from(b.context.i32_type()); 2]);
-    }
+    types.resize(types.len() + words, b.context.i32_type().into());
     let declared = if is_kernel {
         b.module.add_function(&function.name, b.context.void_type().fn_type(&types, false), None)
     } else {

@@ -95,6 +95,7 @@ fn arrive<'a>(
     let [answer] = b.repeat([b.u32(0)], |_| {
         b.effect("amdgcn.s.sleep", &[b.u32(1)]);
         let answer = mailbox(warp).load(warp.ty(), RELAXED).apply("amdgcn.readfirstlane", &[]);
+        crate::emit::system::give_up_after_failure(answer.equals(0));
         ([answer], answer.equals(0))
     });
     mailbox(warp).store(b.u32(0), RELAXED);
