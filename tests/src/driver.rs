@@ -59,15 +59,6 @@ impl Shape {
     }
 }
 
-/// How NVIDIA's driver compiles PTX. The values are those of `CU_JIT_OPTIMIZATION_LEVEL`.
-#[derive(Clone, Copy, Debug)]
-pub enum Jit {
-    /// As by default.
-    Optimized = 4,
-    /// As for debugging.
-    Unoptimized = 0,
-}
-
 /// A context with one module in it. The library stays loaded until the process ends.
 pub struct Driver {
     library: &'static Library,
@@ -102,10 +93,10 @@ impl Driver {
         Ok(driver)
     }
 
-    /// Unloads the module, and loads this PTX in its place.
-    pub fn replace(&mut self, ptx: &str, jit: Jit) -> Result<()> {
+    /// Unloads the module, and loads this PTX in its place. NVIDIA's driver does not optimise it.
+    pub fn replace_unoptimized(&mut self, ptx: &str) -> Result<()> {
         const OPTIMIZATION_LEVEL: u32 = 7;
-        let (image, level) = (CString::new(ptx)?, jit as usize);
+        let (image, level) = (CString::new(ptx)?, 0);
         call!(self, cuModuleUnload | hipModuleUnload(self.module => Handle));
         call!(self, cuModuleLoadDataEx | hipModuleLoadDataEx(
             &mut self.module => *mut Handle, image.as_ptr() => *const c_char,

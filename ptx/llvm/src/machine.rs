@@ -1,6 +1,8 @@
 //! LLVM's side of the work: verifying, optimising and generating code for one GPU.
 
+mod cycles;
 mod releases;
+mod workarounds;
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_void};
@@ -34,12 +36,15 @@ fn internal(error: impl ToString) -> Diagnostic {
 impl Machine {
     pub fn new(gpu: &Gpu) -> Result<Self, Diagnostic> {
         static INITIALIZE: Once = Once::new();
-        INITIALIZE.call_once(|| Target::initialize_amd_gpu(&InitializationConfig::default()));
+        INITIALIZE.call_once(|| {
+            Target::initialize_amd_gpu(&InitializationConfig::default());
+            workarounds::set_options();
+        });
         let triple = TargetTriple::create("amdgcn-amd-amdhsa");
         let machine = Target::from_triple(&triple).map_err(internal)?.create_target_machine(
             &triple,
             gpu.name,
-            &format!("+wavefrontsize{WAVE_SIZE}"),
+            &format!("+wavefrontsize{WAVE_SIZE},{}", workarounds::FEATURES),
             OptimizationLevel::Aggressive,
             RelocMode::PIC,
             CodeModel::Default,
@@ -69,6 +74,7 @@ impl Machine {
         for function in module.get_functions().filter(|it| it.count_basic_blocks() > 1) {
             releases::keep_waits(function, generation);
         }
+        workarounds::apply(module, &self.0).map_err(internal)?;
         let buffer = self.0.write_to_memory_buffer(module, output).map_err(internal)?;
         match errors.first.take() {
             Some(error) if error.contains("exceeds limit") => {

@@ -1,0 +1,220 @@
+//! Keeps optimised IR clear of the faults in LLVM 22's back end. `tests/ptx/llvm_faults.ptx` has a
+//! kernel for each, which shows whether a later LLVM still needs its workaround.
+
+use std::collections::HashSet;
+use std::ffi::CStr;
+use std::{iter, ptr};
+
+use inkwell::attributes::{Attribute, AttributeLoc};
+use inkwell::basic_block::BasicBlock;
+use inkwell::builder::Builder;
+use inkwell::intrinsics::Intrinsic;
+use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
+use inkwell::module::Module;
+use inkwell::passes::PassBuilderOptions;
+use inkwell::support::LLVMString;
+use inkwell::targets::TargetMachine;
+use inkwell::types::IntType;
+use inkwell::values::{
+    AsValueRef, BasicValue, BasicValueEnum, CallSiteValue, FunctionValue,
+    InstructionOpcode as Opcode, InstructionValue, IntValue, PhiValue,
+};
+use inkwell::{AddressSpace, FloatPredicate};
+
+use super::cycles;
+use crate::builder::built;
+
+/// When it treats the halves of a register as registers, the back end can lose a uniform half that
+/// is packed with a varying one.
+pub(super) const FEATURES: &str = "-real-true16";
+
+/// A 24-bit product needs no mask on its operands. But if a 64-bit sum follows, it is turned into a
+/// `v_mad_u64_u32`, which does. Without the IR pass that makes these products early, sums come first.
+const OPTIONS: [&CStr; 2] = [c"zluda", c"-amdgpu-codegenprepare-mul24=false"];
+
+/// The back end would give each loop one entry itself, but `fix-irreducible` loses the values on an
+/// edge if its block branches to two entries of one loop. No block does once edges are split.
+const UNTANGLE: &str = "lower-switch,break-crit-edges,fix-irreducible,loop-simplify";
+
+/// For the whole process, once.
+pub(super) fn set_options() {
+    let words = OPTIONS.map(CStr::as_ptr);
+    // SAFETY: the words are static C strings, and the overview may be null.
+    unsafe { LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), ptr::null()) };
+}
+
+pub(super) fn apply(module: &Module<'_>, machine: &TargetMachine) -> Result<(), LLVMString> {
+    let mut functions: Vec<_> = module.get_functions().collect();
+    functions.retain(|function| function.count_basic_blocks() > 0);
+    for function in functions {
+        let cycles = cycles::of(function);
+        if !cycles.latches.is_empty() {
+            let passes = if cycles.is_irreducible { UNTANGLE } else { "loop-simplify" };
+            function.run_passes(passes, machine, PassBuilderOptions::create())?;
+            cycles::of(function).latches.into_iter().for_each(|latch| keep_latch(module, latch));
+        }
+        let blocks = function.get_basic_block_iter();
+        for instruction in Vec::from_iter(blocks.flat_map(|block| block.get_instructions())) {
+            match instruction.get_opcode() {
+                Opcode::Phi => pin_incoming_values(module, instruction),
+                Opcode::SDiv | Opcode::SRem | Opcode::UDiv | Opcode::URem => {
+                    hide_dividend(module, instruction);
+                }
+                Opcode::AShr => hide_byte_shift(module, instruction),
+                Opcode::FCmp => split_ballots(module, instruction),
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Where a loop has two ways back, lanes that take the first overwrite the predicates of those that
+/// wait to take the second. `loop-simplify` leaves one way, but the back end removes an empty latch.
+fn keep_latch<'c>(module: &Module<'c>, latch: BasicBlock<'c>) {
+    let last = latch.get_terminator().expect("a block has a terminator");
+    if last.get_num_operands() == 1 {
+        opaque(module, module.get_context().bool_type().const_all_ones(), last);
+    }
+}
+
+/// `structurizecfg` hoists a free instruction that feeds a phi, and may then pass its value along the
+/// wrong edge. It leaves a `select` alone, and this one is gone before it costs anything.
+fn pin_incoming_values<'c>(module: &Module<'c>, phi: InstructionValue<'c>) {
+    use Opcode::*;
+    #[rustfmt::skip]
+    const FREE: [Opcode; 15] = [
+        Trunc, ZExt, SExt, BitCast, PtrToInt, IntToPtr, AddrSpaceCast, GetElementPtr, Freeze, FNeg,
+        ExtractElement, InsertElement, ShuffleVector, ExtractValue, Call,
+    ];
+    let context = module.get_context();
+    let incoming = PhiValue::try_from(phi).expect("it is a phi").get_incomings();
+    for (index, (value, block)) in (0..).zip(incoming) {
+        let last = block.get_terminator().expect("a block has a terminator");
+        let is_free =
+            value.as_instruction_value().is_some_and(|it| FREE.contains(&it.get_opcode()));
+        if is_free && last.get_num_operands() == 1 {
+            let always = opaque(module, context.bool_type().const_all_ones(), last);
+            let builder = before(module, last);
+            phi.set_operand(
+                index,
+                built(builder.build_select(always, value, value.get_type().const_zero(), "")),
+            );
+        }
+    }
+}
+
+/// A ballot of "ordered and not equal" is selected as one of "not equal", which NaNs pass.
+fn split_ballots<'c>(module: &Module<'c>, comparison: InstructionValue<'c>) {
+    if comparison.get_fcmp_predicate() != Some(FloatPredicate::ONE) {
+        return;
+    }
+    for call in
+        users(comparison).filter_map(|it| CallSiteValue::try_from(it).ok()).collect::<Vec<_>>()
+    {
+        let is_ballot =
+            |it: &FunctionValue<'_>| it.get_name().to_bytes().starts_with(b"llvm.amdgcn.ballot");
+        let Some(ballot) = call.get_called_fn_value().filter(is_ballot) else { continue };
+        let whole = call.try_as_basic_value().unwrap_basic().into_int_value();
+        let builder = before(module, whole.as_instruction().expect("it is a call"));
+        let [left, right] = [0, 1].map(|index| operand(comparison, index).into_float_value());
+        let [less, greater] = [FloatPredicate::OLT, FloatPredicate::OGT].map(|relation| {
+            let holds = built(builder.build_float_compare(relation, left, right, ""));
+            integer_result(built(builder.build_call(ballot, &[holds.into()], "")))
+        });
+        whole.replace_all_uses_with(built(builder.build_or(less, greater, "")));
+    }
+}
+
+/// Operands that are known to fit in 24 bits are divided as floats, and the quotient can come out
+/// one too large. With 16 bits there is precision to spare.
+fn hide_dividend<'c>(module: &Module<'c>, division: InstructionValue<'c>) {
+    if width(division) > Some(16) && !operand(division, 1).into_int_value().is_const() {
+        division.set_operand(0, opaque(module, operand(division, 0).into_int_value(), division));
+    }
+}
+
+/// When an `or` of bytes is turned into a `v_perm_b32`, the sign bytes of an arithmetic shift are
+/// taken for zeros. That is done after [`opaque`] copies are gone, so this needs assembly.
+fn hide_byte_shift<'c>(module: &Module<'c>, shift: InstructionValue<'c>) {
+    let Ok(amount) = IntValue::try_from(operand(shift, 1)) else { return };
+    let bits = amount.get_zero_extended_constant();
+    if let Some(bits) = bits.filter(|bits| bits % 8 == 0 && reaches_an_or(shift)) {
+        let (context, builder) = (module.get_context(), before(module, shift));
+        let word = context.i32_type();
+        let ty = word.fn_type(&[word.into()], false);
+        let code =
+            context.create_inline_asm(ty, "".into(), "=s,0".into(), false, false, None, false);
+        let call =
+            built(builder.build_indirect_call(ty, code, &[word.const_int(bits, false).into()], ""));
+        call.add_attribute(
+            AttributeLoc::Function,
+            context.create_enum_attribute(Attribute::get_named_enum_kind_id("memory"), 0),
+        );
+        let hidden =
+            builder.build_int_cast_sign_flag(integer_result(call), amount.get_type(), false, "");
+        shift.set_operand(1, built(hidden));
+    }
+}
+
+/// Whether whole bytes of a value may come to an `or`, or to what the back end can make one of.
+fn reaches_an_or(value: InstructionValue<'_>) -> bool {
+    use Opcode::*;
+    let (mut seen, mut waiting) = (HashSet::new(), vec![value]);
+    while let Some(value) = waiting.pop() {
+        for user in users(value) {
+            match user.get_opcode() {
+                Or | InsertElement | Call => return true,
+                And | Shl | LShr | AShr | Trunc | ZExt | SExt | BitCast | ExtractElement
+                | Freeze => {
+                    waiting.extend(seen.insert(user).then_some(user));
+                }
+                _ => {}
+            }
+        }
+    }
+    false
+}
+
+/// A copy of `value` that passes can neither move nor see through, and that costs no instruction.
+fn opaque<'c>(
+    module: &Module<'c>,
+    value: IntValue<'c>,
+    place: InstructionValue<'c>,
+) -> IntValue<'c> {
+    let context = module.get_context();
+    let pointer = context.ptr_type(AddressSpace::default());
+    let annotation = Intrinsic::find("llvm.annotation")
+        .and_then(|it| it.get_declaration(module, &[value.get_type().into(), pointer.into()]))
+        .expect("LLVM has this intrinsic");
+    let (text, line) = (pointer.const_null().into(), context.i32_type().const_zero().into());
+    integer_result(built(before(module, place).build_call(
+        annotation,
+        &[value.into(), text, text, line],
+        "",
+    )))
+}
+
+fn before<'c>(module: &Module<'c>, instruction: InstructionValue<'c>) -> Builder<'c> {
+    let builder = module.get_context().create_builder();
+    builder.position_before(&instruction);
+    builder
+}
+
+fn users(value: InstructionValue<'_>) -> impl Iterator<Item = InstructionValue<'_>> {
+    let uses = iter::successors(value.get_first_use(), |it| it.get_next_use());
+    // SAFETY: whatever uses an instruction is an instruction.
+    uses.map(|it| unsafe { InstructionValue::new(it.get_user().as_value_ref()) })
+}
+
+fn operand(instruction: InstructionValue<'_>, index: u32) -> BasicValueEnum<'_> {
+    instruction.get_operand(index).expect("it has that many").unwrap_value()
+}
+
+fn integer_result(call: CallSiteValue<'_>) -> IntValue<'_> {
+    call.try_as_basic_value().unwrap_basic().into_int_value()
+}
+
+fn width(instruction: InstructionValue<'_>) -> Option<u32> {
+    IntType::try_from(instruction.get_type()).ok().map(|ty| ty.get_bit_width())
+}
