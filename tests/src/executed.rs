@@ -1,7 +1,7 @@
 //! Which forms of instructions the tests have run. `cargo xtask test` names a folder for them, and
 //! makes `docs/ptx-support.md` of it once every test has passed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -27,7 +27,7 @@ pub struct Executed {
 }
 
 /// An instruction's opcode and modifiers, as they are written.
-pub fn form(instruction: &Instruction<'_>) -> String {
+fn form(instruction: &Instruction<'_>) -> String {
     let words = [instruction.opcode].into_iter().chain(instruction.modifiers.iter().copied());
     words.collect::<Vec<_>>().join(".")
 }
@@ -64,16 +64,44 @@ impl Executed {
                 pending.extend(function.callees.iter().map(String::as_str));
             }
         }
-        let (_, file) = tempfile::NamedTempFile::new_in(folder)?.keep()?;
-        Ok(fs::write(file, Vec::from_iter(forms).join("\n"))?)
+        write(folder, &Vec::from_iter(forms).join("\n"))
     }
+}
 
-    /// Every form that has been noted in `folder`.
-    pub fn gather(folder: &Path) -> Result<BTreeSet<String>> {
-        let mut forms = BTreeSet::new();
+/// Notes that a test has seen these `forms` refused, for this reason.
+pub fn note_refusal(forms: &str, reason: &str) -> Result<()> {
+    let folder = env::var_os(FOLDER_VARIABLE);
+    folder.map_or(Ok(()), |folder| write(folder.as_ref(), &format!("{forms}\t{reason}")))
+}
+
+fn write(folder: &Path, lines: &str) -> Result<()> {
+    let (_, file) = tempfile::NamedTempFile::new_in(folder)?.keep()?;
+    Ok(fs::write(file, lines)?)
+}
+
+/// All that has been noted in a folder.
+#[derive(Default)]
+pub struct Notes {
+    /// The forms that have run.
+    pub executed: BTreeSet<String>,
+    /// The forms that were refused, by reason.
+    pub refused: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Notes {
+    /// Reads the folder.
+    pub fn gather(folder: &Path) -> Result<Self> {
+        let mut notes = Self::default();
         for entry in fs::read_dir(folder)? {
-            forms.extend(fs::read_to_string(entry?.path())?.lines().map(str::to_owned));
+            for line in fs::read_to_string(entry?.path())?.lines() {
+                match line.split_once('\t') {
+                    Some((forms, why)) => {
+                        notes.refused.entry(why.into()).or_default().insert(forms.into())
+                    }
+                    None => notes.executed.insert(line.into()),
+                };
+            }
         }
-        Ok(forms)
+        Ok(notes)
     }
 }

@@ -9,6 +9,7 @@ pub mod executed;
 mod headers;
 mod link_stub;
 mod overlay;
+pub mod patterns;
 mod places;
 mod recording;
 mod run;

@@ -13,6 +13,7 @@ mod process;
 mod setup;
 mod stand_in;
 mod stand_in_windows;
+mod support_page;
 mod test;
 mod windows_llvm;
 

@@ -3,10 +3,11 @@
 use std::process::Command;
 
 use anyhow::Result;
+use zluda_tests::executed::{FOLDER_VARIABLE, Notes};
 use zluda_tests::windows::Wine;
 
 use crate::setup::{self, Purpose};
-use crate::{dist, dist_windows, process};
+use crate::{dist, dist_windows, process, support_page};
 
 pub fn run(all: bool) -> Result<()> {
     setup::install_for(Purpose::Test)?;
@@ -22,11 +23,14 @@ pub fn run(all: bool) -> Result<()> {
 
 fn run_tests(all: bool) -> Result<()> {
     let slow: &[&str] = if all { &["--include-ignored"] } else { &[] };
+    let notes = tempfile::tempdir()?;
     process::run(
         cargo_test()
+            .env(FOLDER_VARIABLE, notes.path())
             .args(["--workspace", "--no-fail-fast", "--", "--skip", "katago_passes"])
             .args(slow),
     )?;
+    support_page::check(&Notes::gather(notes.path())?, all)?;
     match katago()? {
         Some(katago) => process::run(cargo_test().env("KATAGO", katago).args([
             "--workspace",

@@ -32,7 +32,7 @@ impl Shape {
 fn ready<'k>(kernel: &'k Loaded, life: &Life) -> Result<&'k hip::Kernel> {
     life.system.console.flush();
     for &service in &kernel.services {
-        life.system.prepare(service, kernel.resources.local_bytes)?;
+        life.system.prepare(service, life.device, kernel.resources.local_bytes)?;
     }
     Ok(&kernel.hip)
 }

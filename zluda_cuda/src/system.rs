@@ -13,10 +13,13 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 pub use console::{Literals, Output, flush_at_exit};
+use cuda_abi::driver::CUdevice_attribute as Attribute;
 pub use limits::Limit;
 use parking_lot::Mutex;
 use ptx_jit::system::{Failure, STACK_MARGIN, Service, fifo, heap};
 
+use crate::attributes::attribute;
+use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::hip;
 use console::Console;
@@ -34,6 +37,7 @@ pub struct System {
     limits: limits::Limits,
     pub console: Arc<Console>,
     heap: OnceLock<hip::Memory>,
+    has_multiprocessors: OnceLock<()>,
     /// The stack that kernels have been told of.
     stack: AtomicUsize,
     has_explained: AtomicBool,
@@ -89,13 +93,18 @@ impl System {
     }
 
     /// Readies `service` for the launch of a kernel whose known frames take `local_bytes`.
-    pub fn prepare(&self, service: Service, local_bytes: u32) -> Result {
+    pub fn prepare(&self, service: Service, device: &Device, local_bytes: u32) -> Result {
         match service {
             Service::Failure | Service::Stop => Ok(()),
             Service::Stack => self.grow_stack(local_bytes as usize),
             Service::Stdout => self.open(service, Output::Stdout, || self.limits.get(Limit::Fifo)),
             Service::Stderr => self.open(service, Output::Stderr, || STDERR_BYTES),
             Service::Heap => self.set_up_once(&self.heap, || self.new_heap()).map(drop),
+            Service::Multiprocessors => {
+                let count = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+                let describe = || self.describe(service, &[(0, count as u64)]);
+                self.set_up_once(&self.has_multiprocessors, describe).copied()
+            }
         }
     }
 

@@ -144,6 +144,12 @@ impl<'a> Builder<'a> {
                 self.services.extend([Service::Failure, Service::Stop, Service::Stack]);
                 false
             }
+            Statement::Instruction(it) => {
+                if let [_, ast::Operand::Name("%smid" | "%nsmid")] = *it.operands {
+                    self.services.insert(Service::Multiprocessors);
+                }
+                false
+            }
             Statement::Variable(it) => matches!(it.space, StateSpace::Global | StateSpace::Const),
             _ => false,
         }

@@ -5,8 +5,10 @@
 
 pub mod matrix;
 mod threads;
+mod video;
 
 pub use threads::*;
+pub use video::*;
 
 use crate::program::{FunctionId, Label, SlotId};
 use crate::types::Type;
@@ -48,6 +50,7 @@ pub enum IntegerOp {
     Carry {
         op: CarryOp,
         carry_in: bool,
+        saturate: bool,
     },
     Sad,
     Div,
@@ -72,6 +75,7 @@ pub enum IntegerOp {
         bits: u32,
         signed: bool,
     },
+    Video(ScalarVideo),
 }
 
 /// Which bits of a product are kept.
@@ -128,33 +132,6 @@ pub enum Logic {
     And,
     Or,
     Xor,
-}
-
-/// A SIMD video instruction, on two halves or four bytes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Video {
-    pub op: VideoOp,
-    /// Whether each lane's left and right operands are signed.
-    pub signed: [bool; 2],
-    /// `.sat`, to a signed range or an unsigned one.
-    pub saturate: Option<bool>,
-    /// Whether the lanes are added to `c`; otherwise they replace its parts.
-    pub accumulate: bool,
-    /// For the left and the right operand of each lane, which part of `a` and `b` together it is.
-    pub sources: [Vec<u8>; 2],
-    /// The lanes that count.
-    pub written: Vec<u8>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum VideoOp {
-    Add,
-    Sub,
-    Avrg,
-    Absdiff,
-    Min,
-    Max,
-    Set(Relation),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -268,6 +245,22 @@ pub struct Convert {
     pub ftz: bool,
     pub clamp: Option<Clamp>,
     pub satfinite: bool,
+}
+
+impl Convert {
+    /// One without modifiers.
+    pub(crate) fn plain(to: Type, from: Type) -> Self {
+        Self {
+            to,
+            from,
+            rounding: Rounding::Nearest,
+            integral: false,
+            ties_away: false,
+            ftz: false,
+            clamp: None,
+            satfinite: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -462,6 +455,7 @@ pub enum Special {
     Nctaid(u8),
     Laneid,
     Warpid,
+    Gridid,
     /// The lanes whose number stands in this relation to the thread's own.
     Lanemask {
         below: bool,

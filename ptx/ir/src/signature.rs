@@ -82,9 +82,9 @@ fn integer(op: IntegerOp, ty: Type) -> Signature {
         }
         Mul(product) => signature(&[of_product(product)], &[ty, ty]),
         Mad { product, .. } => signature(&[of_product(product)], &[ty, ty, of_product(product)]),
-        Sad | Dot { .. } => signature(&[ty], &[ty, ty, ty]),
+        Sad | Dot { .. } | Video(_) => signature(&[ty], &[ty, ty, ty]),
         PackSaturated { bits, .. } => signature(&[B32], &repeat(ty, if bits < 16 { 3 } else { 2 })),
-        Carry { op, carry_in } => {
+        Carry { op, carry_in, .. } => {
             let mut inputs = repeat(ty, if matches!(op, CarryOp::Mad(_)) { 3 } else { 2 });
             inputs.extend(carry_in.then_some(Pred));
             signature(&[ty, Pred], &inputs)

@@ -39,12 +39,21 @@ pub enum Service {
     Stderr,
     /// The [`heap`].
     Heap,
+    /// A word with `%nsmid`.
+    Multiprocessors,
 }
 
 impl Service {
     /// Every service.
-    pub const ALL: [Self; 6] =
-        [Self::Failure, Self::Stop, Self::Stack, Self::Stdout, Self::Stderr, Self::Heap];
+    pub const ALL: [Self; 7] = [
+        Self::Failure,
+        Self::Stop,
+        Self::Stack,
+        Self::Stdout,
+        Self::Stderr,
+        Self::Heap,
+        Self::Multiprocessors,
+    ];
     /// The size and the alignment of each one's variable.
     pub const BYTES: u64 = 32;
 
@@ -57,6 +66,7 @@ impl Service {
             Self::Stdout => "zluda.stdout",
             Self::Stderr => "zluda.stderr",
             Self::Heap => "zluda.heap",
+            Self::Multiprocessors => "zluda.multiprocessors",
         }
     }
 

@@ -47,14 +47,20 @@ pub fn compile(
     kernels: Kernels<'_>,
     options: &Options,
 ) -> Result<Vec<u8>, Diagnostic> {
-    translate(module, kernels, options, FileType::Object)
+    translate(module, kernels, options, Some(FileType::Object))
+}
+
+/// Goes only as far as LLVM IR that LLVM's verifier accepts, which takes a small part of the time.
+#[doc(hidden)]
+pub fn verify(module: &Module, kernel: &str, options: &Options) -> Result<(), Diagnostic> {
+    translate(module, Kernels::One(kernel), options, None).map(drop)
 }
 
 fn translate(
     module: &Module,
     kernels: Kernels<'_>,
     options: &Options,
-    output: FileType,
+    output: Option<FileType>,
 ) -> Result<Vec<u8>, Diagnostic> {
     let gpu = Gpu::named(&options.gfx)?;
     let programs = match kernels {
@@ -73,7 +79,10 @@ fn translate(
         for program in &programs {
             emit::program(&builder, program, options.split_grid);
         }
-        machine.generate(&llvm_module, output)
+        match output {
+            Some(output) => machine.generate(&llvm_module, output),
+            None => machine::verify(&llvm_module).map(|()| Vec::new()),
+        }
     }));
     let generated = generated.unwrap_or_else(|payload| {
         let message = payload.downcast::<String>().map_or("a panic".to_owned(), |text| *text);

@@ -33,6 +33,10 @@ fn internal(error: impl ToString) -> Diagnostic {
     Diagnostic::new(DiagnosticKind::Internal, format!("LLVM: {}", words.join(" ")))
 }
 
+pub(crate) fn verify(module: &Module<'_>) -> Result<(), Diagnostic> {
+    module.verify().map_err(internal)
+}
+
 impl Machine {
     pub fn new(gpu: &Gpu) -> Result<Self, Diagnostic> {
         static INITIALIZE: Once = Once::new();
@@ -62,7 +66,7 @@ impl Machine {
     }
 
     pub fn generate(&self, module: &Module<'_>, output: FileType) -> Result<Vec<u8>, Diagnostic> {
-        module.verify().map_err(internal)?;
+        verify(module)?;
         let errors = ErrorTrap::set(module);
         // The PTX's producer has unrolled what it should, and heeded the programmer's pragmas.
         let options = PassBuilderOptions::create();

@@ -20,7 +20,7 @@ fn kernel(body: &str) -> Module {
 }
 
 fn assembly(module: &Module, options: &Options) -> String {
-    String::from_utf8(translate(module, Kernels::All, options, FileType::Assembly).unwrap())
+    String::from_utf8(translate(module, Kernels::All, options, Some(FileType::Assembly)).unwrap())
         .unwrap()
 }
 

@@ -6,6 +6,7 @@ use std::fmt::Write;
 
 use anyhow::{Context, Result, ensure};
 use zluda_tests::driver::{Driver, Shape};
+use zluda_tests::patterns;
 
 use crate::Outcome;
 use crate::approximate::Tolerance;
@@ -59,24 +60,14 @@ pub struct Forms {
 
 impl Forms {
     pub fn parse(text: &str, uniform: bool) -> Result<Self> {
-        let mut variables = HashMap::new();
         let mut kernels = vec![Vec::new()];
-        for line in text.replace("\\\n", " ").lines().filter(|line| !line.starts_with('#')) {
-            match line.split_whitespace().collect::<Vec<_>>()[..] {
-                [] => kernels.push(Vec::new()),
-                [name, "=", ref values @ ..] => {
-                    let values = values.iter().map(|&value| if value == "-" { "" } else { value });
-                    variables.insert(format!("${name}"), values.map(str::to_owned).collect());
-                }
-                ref words => {
-                    for name in expand(words.join(" "), &variables) {
-                        if kernels.last().is_some_and(|forms| forms.len() == FORMS_PER_KERNEL) {
-                            kernels.push(Vec::new());
-                        }
-                        let form = Form::parse(&name).with_context(|| format!("in `{name}`"))?;
-                        kernels.last_mut().expect("there is always one").push(form);
-                    }
-                }
+        for line in patterns::expand(text) {
+            if line.is_empty() || kernels.last().is_some_and(|it| it.len() == FORMS_PER_KERNEL) {
+                kernels.push(Vec::new());
+            }
+            if !line.is_empty() {
+                let form = Form::parse(&line).with_context(|| format!("in `{line}`"))?;
+                kernels.last_mut().expect("there is always one").push(form);
             }
         }
         kernels.retain(|forms| !forms.is_empty());
@@ -127,14 +118,6 @@ impl Forms {
         }
         Ok(outcomes)
     }
-}
-
-/// The line once for each combination of values of the variables that it names.
-fn expand(line: String, variables: &HashMap<String, Vec<String>>) -> Vec<String> {
-    let first =
-        line.find('$').and_then(|start| variables.get_key_value(line.get(start..start + 2)?));
-    let Some((name, values)) = first else { return vec![line] };
-    values.iter().flat_map(|value| expand(line.replace(name, value), variables)).collect()
 }
 
 impl Form {

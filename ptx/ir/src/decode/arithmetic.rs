@@ -3,8 +3,8 @@
 use ptx_parser::ast;
 
 use super::body::Decoder;
-use super::modifiers::{Modifiers, ROUNDINGS};
-use super::operands::{Operands, Value};
+use super::modifiers::{LOGIC, Modifiers, ROUNDINGS};
+use super::operands::{Operands, Value, wrong_count};
 use crate::diagnostic::{Fault, Result};
 use crate::op::*;
 use crate::program::Operand;
@@ -65,8 +65,8 @@ pub(super) fn integer(m: &mut Modifiers<'_>) -> Result<Op> {
         "rem" => IntegerOp::Rem,
         "abs" => IntegerOp::Abs,
         "neg" => IntegerOp::Neg,
-        "min" => IntegerOp::Min { relu: ty.is_signed() && m.flag("relu") },
-        "max" => IntegerOp::Max { relu: ty.is_signed() && m.flag("relu") },
+        "min" => IntegerOp::Min { relu: matches!(ty, S32 | S16x2) && m.flag("relu") },
+        "max" => IntegerOp::Max { relu: matches!(ty, S32 | S16x2) && m.flag("relu") },
         "dp4a" => IntegerOp::Dot { count: 4, first_byte: 0, b_signed: m.ty(&[WORDS])? == S32 },
         "dp2a" => IntegerOp::Dot {
             count: 2,
@@ -121,6 +121,13 @@ pub(super) fn float(m: &mut Modifiers<'_>, operand_count: usize) -> Result<Op> {
         return Err(Fault::unsupported(format!("`{}` of three values is not supported", m.opcode)));
     }
     let is_basic = matches!(op, FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Fma);
+    if op == FloatOp::Fma && ty.element() == Bf16 && m.option(&ROUNDINGS[1..]).is_some() {
+        return Err(Fault::unsupported("`fma` of `.bf16` in a directed rounding is not supported"));
+    }
+    // NVIDIA's assembler takes this, to no effect.
+    if op == FloatOp::Rcp && ty == F64 {
+        m.flag("ftz");
+    }
     let roundings = if FLOATS.contains(&ty) { ROUNDINGS } else { &ROUNDINGS[..1] };
     let rounding = match op {
         FloatOp::Fma | FloatOp::Div | FloatOp::Rcp | FloatOp::Sqrt => Some(m.required(roundings)?),
@@ -188,23 +195,54 @@ impl<'a> Decoder<'a, '_> {
             "sub" | "subc" => CarryOp::Sub,
             _ => CarryOp::Mad(m.required(HALF_PRODUCTS)?),
         };
-        let (carry_in, ty) = (m.opcode.ends_with('c'), m.ty(&[LONG_INTEGERS])?);
+        let carry_in = m.opcode.ends_with('c');
+        let ty = m.ty(&[if carry_out { LONG_INTEGERS } else { INTEGERS }])?;
+        let is_high = op == CarryOp::Mad(Product::High);
+        if is_high && ty.bits() == 16 {
+            return Err(Fault::unsupported("`madc.hi` of 16 bits is not supported"));
+        }
+        // NVIDIA's assembler takes it with `madc.hi` too, to no effect.
+        let saturate = !carry_out && ty == S32 && m.flag("sat") && !matches!(op, CarryOp::Mad(_));
         m.finish()?;
         let (mut results, mut inputs) = self.split(operands, true)?;
         let carry = Value::Known(Operand::Register(self.carry));
         results.push(if carry_out { carry } else { Value::Sink });
         inputs.extend(carry_in.then_some(carry));
-        self.emit_values(Op::Integer(IntegerOp::Carry { op, carry_in }, ty), results, inputs)
+        self.emit_values(
+            Op::Integer(IntegerOp::Carry { op, carry_in, saturate }, ty),
+            results,
+            inputs,
+        )
     }
 
     pub fn lop3(&mut self, m: &mut Modifiers<'_>, operands: Operands<'a>) -> Result<()> {
-        let ty = m.ty(&[&[B32]])?;
+        let (combine, ty) = (m.option(&LOGIC[..2]), m.ty(&[&[B32]])?);
         m.finish()?;
-        if let [operands @ .., ast::Operand::Constant(table)] = operands
-            && let Some(table) = table.integer()
-        {
-            return self.emit(Op::Bits(BitOp::Lop3(table as u8), ty), operands);
-        }
-        Err(Fault::malformed("the last operand of `lop3` must be a constant"))
+        let (operands, predicate) = operands.split_at_checked(5).ok_or_else(wrong_count)?;
+        let table = match operands[4] {
+            ast::Operand::Constant(table) => table.integer(),
+            _ => None,
+        };
+        let table =
+            table.ok_or_else(|| Fault::malformed("the table of `lop3` must be a constant"))?;
+        let op = Op::Bits(BitOp::Lop3(table as u8), ty);
+        let (results, inputs) = self.split(&operands[..4], true)?;
+        let (&[d, p], [q], Some(_)) = (&results[..], predicate, combine) else {
+            let is_plain = predicate.is_empty() && combine.is_none();
+            return if is_plain {
+                self.emit_values(op, results, inputs)
+            } else {
+                Err(wrong_count())
+            };
+        };
+        // The predicate comes last, as it may be the guard.
+        let inputs =
+            inputs.into_iter().map(|it| self.typed(it, ty, false)).collect::<Result<_>>()?;
+        let bits = Value::Known(self.compute(op, inputs));
+        self.emit_values(Op::Data(DataOp::Move(1), ty), vec![d], vec![bits])?;
+        let (relation, if_unordered, ftz) = (Relation::Ne, false, false);
+        let compare = Compare { relation, if_unordered, ty, ftz, combine, result: Pred };
+        let inputs = vec![bits, Value::Known(Operand::Immediate(0)), self.scalar(q)?];
+        self.emit_values(Op::Compare(compare), vec![p], inputs)
     }
 }

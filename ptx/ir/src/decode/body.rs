@@ -72,6 +72,13 @@ impl<'a> Decoder<'a, '_> {
         self.function.body.push(Instruction { guard, op, results, inputs, span });
     }
 
+    /// Appends `op`, and gives its one result in a new register.
+    pub fn compute(&mut self, op: Op, inputs: Vec<Operand>) -> Operand {
+        let result = self.function.new_register(op.signature().results[0]);
+        self.push(op, vec![Some(result)], inputs);
+        Operand::Register(result)
+    }
+
     pub fn control(&mut self, control: Control) {
         self.push(Op::Control(control), Vec::new(), Vec::new());
     }
@@ -124,6 +131,11 @@ impl<'a> Decoder<'a, '_> {
             let value = Operand::Register(Register(first.0 + lane as usize));
             self.store(Place::Slot(slot), (lane * ty.bytes()).into(), ty, value);
         }
+    }
+
+    pub fn load(&mut self, place: Place, ty: Type) -> Operand {
+        let op = self.access(MemoryOp::Load { read_only: true }, place, 0, ty);
+        self.compute(op, vec![Operand::Address(place, 0)])
     }
 
     pub fn store(&mut self, place: Place, offset: i64, ty: Type, value: Operand) {

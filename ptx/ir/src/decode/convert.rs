@@ -63,7 +63,8 @@ pub(super) fn compare(m: &mut Modifiers<'_>) -> Result<Op> {
         Some(Some(relation)) => (relation, false),
         _ => m.required(if ty.is_float() { RELATIONS } else { &RELATIONS[..6] })?,
     };
-    let ftz = m.flag("ftz") && matches!(ty.element(), F16 | F32);
+    let is_flushable = |ty: Type| matches!(ty.element(), F16 | F32);
+    let ftz = (is_flushable(ty) || result == F16) && m.flag("ftz") && is_flushable(ty);
     Ok(Op::Compare(Compare { relation, if_unordered, ty, ftz, combine: m.option(LOGIC), result }))
 }
 
@@ -87,6 +88,7 @@ pub(super) fn convert(m: &mut Modifiers<'_>) -> Result<Op> {
     let from = m.ty(&[if NUMBERS.contains(&to) { NUMBERS } else { &[F32] }])?;
     let ties_away = to == Tf32 && m.flag("rna");
     let narrows = to.element().bits() < from.bits() || to == Tf32;
+    let has_bf16 = to.element() == Bf16 || from == Bf16;
     let (rounding, integral) = match (from.is_float(), to.is_float()) {
         (false, false) => (None, false),
         _ if ties_away => (None, false),
@@ -95,7 +97,7 @@ pub(super) fn convert(m: &mut Modifiers<'_>) -> Result<Op> {
             let rounding = m.option(INTEGRAL_ROUNDINGS);
             (rounding, rounding.is_some())
         }
-        (true, true) if !narrows => (m.option(ROUNDINGS), false),
+        (true, true) if !narrows => (has_bf16.then(|| m.option(ROUNDINGS)).flatten(), false),
         (_, true) => {
             // A rounding mode that we lack is no reason to call the text wrong.
             if m.flag("rs") {
@@ -106,6 +108,13 @@ pub(super) fn convert(m: &mut Modifiers<'_>) -> Result<Op> {
     };
     let is_short_float = from == F32 && to.is_float() && narrows;
     let relu = (is_short_float && m.flag("relu")).then_some(Clamp::Relu);
+    let may_saturate = match (from.is_float() || to.is_float(), from.is_signed(), to.is_signed()) {
+        (true, ..) => !has_bf16 && NUMBERS.contains(&to),
+        // Between integers, only where some value does not fit.
+        (false, true, false) => true,
+        (false, false, true) => to.bits() <= from.bits(),
+        (false, ..) => narrows,
+    };
     Ok(Op::Convert(Convert {
         to,
         from,
@@ -114,7 +123,7 @@ pub(super) fn convert(m: &mut Modifiers<'_>) -> Result<Op> {
         ties_away,
         // NVIDIA's GPUs ignore it on the way to `f16`.
         ftz: (from == F32 || to == F32) && m.flag("ftz") && to != F16,
-        clamp: relu.or_else(|| m.flag("sat").then_some(Clamp::Saturate)),
+        clamp: relu.or_else(|| (may_saturate && m.flag("sat")).then_some(Clamp::Saturate)),
         satfinite: is_short_float && m.flag("satfinite"),
     }))
 }

@@ -6,12 +6,13 @@ use super::arithmetic::{FLOATS, HALVES, INTEGERS, UNTYPED};
 use super::body::Decoder;
 use super::modifiers::{LOGIC, Modifiers};
 use super::operands::{Operands, Value, not_an_address, wrong_count};
+use super::scopes::Binding;
 use crate::diagnostic::{Fault, Result};
-use crate::op::{AddressOp, AtomicOp, Memory, MemoryOp, Op, Order, Scope, Space};
+use crate::op::{AtomicOp, Memory, MemoryOp, Op, Order, Scope, Space};
 use crate::program::Operand;
 use crate::types::Type::{self, *};
 
-const SPACES: &[(&str, Space)] = &[
+pub(super) const SPACES: &[(&str, Space)] = &[
     ("global", Space::Global),
     ("const", Space::Const),
     ("shared", Space::Shared),
@@ -77,7 +78,7 @@ fn atomic(m: &mut Modifiers<'_>) -> Result<(MemoryOp, Type, Order)> {
 
 impl<'a> Decoder<'a, '_> {
     /// The state space that a modifier names. Outside a kernel, parameters are local memory.
-    fn space(&self, space: Space) -> Space {
+    pub fn space(&self, space: Space) -> Space {
         if space == Space::Param && !self.is_kernel { Space::Local } else { space }
     }
 
@@ -110,13 +111,20 @@ impl<'a> Decoder<'a, '_> {
             (_, [results, address, values @ ..]) => (self.vector(results)?, address, values),
             _ => return Err(wrong_count()),
         };
-        let (base, offset) = match address {
-            ast::Operand::Memory(parts) if parts.len() == 1 => self.displaced(&parts[0])?,
-            ast::Operand::Element(..) => self.displaced(address)?,
+        let address = match address {
+            ast::Operand::Memory(parts) if parts.len() == 1 => &parts[0],
+            ast::Operand::Element(..) => address,
             _ => return Err(not_an_address()),
         };
-        let space = match base {
-            Operand::Address(place, _) => self.space_of(place),
+        let (base, offset) = self.displaced(address)?;
+        let space = match (base, address) {
+            (Operand::Address(place, _), _) => self.space_of(place),
+            (_, ast::Operand::Element(name, _)) => match self.resolve(name)? {
+                Binding::Memory(place, _) => self.space_of(place),
+                _ => named_space,
+            },
+            // The only parameters that a kernel can write are those of its calls.
+            _ if named_space == Space::Param && op == MemoryOp::Store => Space::Local,
             _ => named_space,
         };
         if matches!(space, Space::Const | Space::Param) && !matches!(op, MemoryOp::Load { .. }) {
@@ -126,22 +134,10 @@ impl<'a> Decoder<'a, '_> {
         for value in values {
             inputs.extend(self.vector(value)?);
         }
+        if lanes * ty.bytes() == 32 && inputs.iter().any(|it| matches!(it, Value::Sink)) {
+            return Err(Fault::unsupported("a store that leaves elements out is not supported"));
+        }
         let access = Memory { op, space, ty, lanes, offset, order, scope };
         self.emit_values(Op::Memory(access), results, inputs)
-    }
-
-    pub fn address_op(&self, m: &mut Modifiers<'_>) -> Result<Op> {
-        if m.flag("shared::cluster") {
-            return Err(m.refuse("shared::cluster"));
-        }
-        let space = self.space(m.required(SPACES)?);
-        Ok(match (m.opcode, space) {
-            // Both are global memory here, so an address does not tell them apart.
-            ("isspacep", Space::Const) => return Err(m.refuse("const")),
-            ("isspacep", Space::Param) => return Err(m.refuse("param")),
-            ("isspacep", _) => Op::Address(AddressOp::IsIn, space, U64),
-            _ if m.flag("to") => Op::Address(AddressOp::FromGeneric, space, m.ty(&[&[U64]])?),
-            _ => Op::Address(AddressOp::ToGeneric, space, m.ty(&[&[U64]])?),
-        })
     }
 }

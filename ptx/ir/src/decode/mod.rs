@@ -3,16 +3,20 @@
 //! The result has valid ids, and operands that fit their signatures except for the wider and
 //! narrower registers that PTX allows in `ld`, `st` and `cvt`.
 
+mod addresses;
 mod arithmetic;
 mod body;
 mod call;
 mod control;
 mod convert;
+mod hints;
+mod later;
 mod matrix;
 mod memory;
 mod modifiers;
 mod opcodes;
 mod operands;
+mod scalar_video;
 mod scopes;
 mod special;
 mod system;

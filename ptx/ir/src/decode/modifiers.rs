@@ -1,7 +1,11 @@
 //! An instruction's modifiers, taken one at a time in any order. Whatever no decoder takes is
 //! refused, so no modifier is ever ignored by accident.
 
+use ptx_parser::ast;
+
+use super::later;
 use crate::diagnostic::{Fault, Result};
+use crate::interface::Interface;
 use crate::op::{Logic, Rounding};
 use crate::types::Type;
 
@@ -18,11 +22,15 @@ pub(super) const ROUNDINGS: &[(&str, Rounding)] = &[
 pub(super) struct Modifiers<'a> {
     pub opcode: &'a str,
     rest: Vec<&'a str>,
+    /// The module's `.version` and `.target`.
+    version: (u32, u32),
+    target: u32,
 }
 
 impl<'a> Modifiers<'a> {
-    pub fn new(opcode: &'a str, modifiers: &[&'a str]) -> Self {
-        Self { opcode, rest: modifiers.to_vec() }
+    pub fn new(syntax: &ast::Instruction<'a>, module: &Interface) -> Self {
+        let (opcode, rest) = (syntax.opcode, syntax.modifiers.to_vec());
+        Self { opcode, rest, version: module.version, target: module.target }
     }
 
     /// Takes the first modifier to which `meaning` gives one.
@@ -79,7 +87,13 @@ impl<'a> Modifiers<'a> {
         self.rest.first().map_or(Ok(()), |word| Err(self.refuse(word)))
     }
 
+    /// Why the instruction cannot have `modifier`: it is wrong, or for a later GPU.
     pub fn refuse(&self, modifier: &str) -> Fault {
-        Fault::unsupported(format!("`{}` with `.{modifier}` is not supported", self.opcode))
+        let Self { opcode, version, target, .. } = *self;
+        let mut words = [modifier].into_iter().chain(self.rest.iter().copied());
+        match words.find(|word| later::may_be_valid(opcode, word, version, target)) {
+            Some(word) => Fault::unsupported(format!("`{opcode}` with `.{word}` is not supported")),
+            None => Fault::malformed(format!("this `{opcode}` cannot have `.{modifier}`")),
+        }
     }
 }

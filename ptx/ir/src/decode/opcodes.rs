@@ -4,28 +4,22 @@ use ptx_parser::ast;
 
 use super::body::Decoder;
 use super::modifiers::Modifiers;
-use super::{arithmetic, convert, warp};
+use super::{arithmetic, convert, later, warp};
 use crate::diagnostic::{Fault, Result};
 use crate::types::Type;
-
-/// The newest version of PTX whose opcodes are all listed here.
-const NEWEST_KNOWN_VERSION: (u32, u32) = (9, 0);
 
 /// Valid opcodes that have no decoder.
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "wgmma", "tcgen05",
     "tex", "tld4", "txq", "istypep", "suld", "sust", "sured", "suq",
-    "multimem", "tensormap", "mapa", "getctarank", "clusterlaunchcontrol",
-    "setmaxnreg",
-    "vadd", "vsub", "vabsdiff", "vmin", "vmax", "vshl", "vshr", "vmad", "vset",
 ];
 
 impl<'a> Decoder<'a, '_> {
     pub fn instruction(&mut self, syntax: &'a ast::Instruction<'a>) -> Result<()> {
         self.span = syntax.span;
         self.guard = syntax.guard.as_ref().map(|p| self.input(p, Type::Pred, false)).transpose()?;
-        let modifiers = &mut Modifiers::new(syntax.opcode, &syntax.modifiers);
+        let interface = &self.globals.index.interface;
+        let modifiers = &mut Modifiers::new(syntax, interface);
         let operands = &syntax.operands[..];
         let op = match syntax.opcode {
             "add" | "sub" | "mul" | "mad" | "div" | "abs" | "neg" | "min" | "max"
@@ -53,12 +47,15 @@ impl<'a> Decoder<'a, '_> {
             | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4" => {
                 return self.video(modifiers, operands);
             }
+            "vadd" | "vsub" | "vabsdiff" | "vmin" | "vmax" | "vshl" | "vshr" | "vmad" | "vset" => {
+                return self.scalar_video(modifiers, operands);
+            }
             "setp" | "set" => convert::compare(modifiers)?,
             "selp" | "slct" => convert::select(modifiers)?,
             "cvt" => convert::convert(modifiers)?,
             "mov" => return self.mov(modifiers, operands),
             "ld" | "ldu" | "st" | "atom" | "red" => return self.memory(modifiers, operands),
-            "cvta" | "isspacep" => self.address_op(modifiers)?,
+            "cvta" | "isspacep" => return self.address_op(modifiers, operands),
             "shfl" | "vote" | "activemask" | "match" | "redux" | "elect" => {
                 return self.warp(modifiers, operands);
             }
@@ -73,12 +70,12 @@ impl<'a> Decoder<'a, '_> {
             | "stackrestore" => {
                 return self.transfer(modifiers, operands);
             }
-            // Hints to caches and profilers. Grids never overlap, so none waits for another.
             "prefetch" | "prefetchu" | "applypriority" | "discard" | "createpolicy" | "pmevent"
-            | "griddepcontrol" => return Ok(()),
+            | "griddepcontrol" => return self.hint(modifiers, operands),
             opcode
                 if UNSUPPORTED.contains(&opcode)
-                    || self.globals.index.interface.version > NEWEST_KNOWN_VERSION =>
+                    || later::OPCODES.contains(&opcode)
+                    || interface.version > later::NEWEST_KNOWN_VERSION =>
             {
                 return Err(Fault::unsupported(format!("`{opcode}` is not supported")));
             }

@@ -124,6 +124,9 @@ impl<'a> Decoder<'a, '_> {
             return Ok((0..lanes as usize).map(|lane| register(first, lane)).collect());
         }
         match syntax {
+            ast::Operand::Name(name) if special::vector(name).is_some() => {
+                special::MEMBERS.into_iter().map(|member| self.named(name, Some(member))).collect()
+            }
             ast::Operand::Vector(elements) => self.scalars(elements),
             _ => Ok(vec![self.scalar(syntax)?]),
         }
@@ -139,13 +142,8 @@ impl<'a> Decoder<'a, '_> {
                 Value::Known(Operand::Register(id)) => Ok(Value::Known(Operand::Not(id))),
                 _ => Err(Fault::malformed(format!("`{name}` is not a predicate"))),
             },
-            ast::Operand::Offset(name, _) | ast::Operand::Element(name, _) => {
-                match self.displaced(syntax)? {
-                    (Operand::Address(place, _), offset) => {
-                        Ok(Value::Known(Operand::Address(place, offset)))
-                    }
-                    _ => Err(Fault::unsupported(format!("an offset from `{name}` as a value"))),
-                }
+            ast::Operand::Offset(..) | ast::Operand::Element(..) => {
+                self.displaced_value(syntax).map(Value::Known)
             }
             // Some producers write every value as a vector.
             ast::Operand::Vector(ref elements) if elements.len() == 1 => self.scalar(&elements[0]),
@@ -153,41 +151,13 @@ impl<'a> Decoder<'a, '_> {
         }
     }
 
-    /// The base and the byte offset of `a`, `a+4` or `a[1]`.
-    pub fn displaced(&mut self, syntax: &'a ast::Operand<'a>) -> Result<(Operand, i64)> {
-        let (base, offset) = match syntax {
-            &ast::Operand::Offset(name, offset) => (self.named(name, None)?, offset),
-            ast::Operand::Element(name, index) => match (self.resolve(name)?, &**index) {
-                (Binding::Memory(place, stride), ast::Operand::Constant(index)) => {
-                    let index = index.integer().ok_or_else(not_an_address)?;
-                    return Ok((Operand::Address(place, 0), index.wrapping_mul(stride) as i64));
-                }
-                _ => return Err(Fault::unsupported("an array index that is not a constant")),
-            },
-            _ => (self.scalar(syntax)?, 0),
-        };
-        match base {
-            Value::Constant(address) => {
-                Ok((Operand::Immediate(address.integer().ok_or_else(not_an_address)?), offset))
-            }
-            Value::Known(Operand::Not(_)) | Value::Sink => Err(not_an_address()),
-            Value::Known(base) => Ok((base, offset)),
-        }
-    }
-
     pub fn named(&mut self, name: &'a str, member: Option<&str>) -> Result<Value> {
         if self.lookup(name)?.is_none()
-            && let Some(special) = special::register(self.globals, name, member)
+            && let Some(special) = self.special(name, member)?
         {
-            return special.map(Value::Known);
+            return Ok(Value::Known(special));
         }
-        let lane = member.map(|member| match member {
-            "x" | "r" => 0,
-            "y" | "g" => 1,
-            "z" | "b" => 2,
-            "w" | "a" => 3,
-            _ => u32::MAX,
-        });
+        let lane = member.map(|member| lane(member).unwrap_or(u32::MAX));
         match (self.resolve(name)?, lane) {
             (Binding::Registers(first, 1), None) => Ok(register(first, 0)),
             (Binding::Registers(first, lanes), Some(lane)) if lanes > 1 && lane < lanes => {
@@ -197,6 +167,17 @@ impl<'a> Decoder<'a, '_> {
             (Binding::Function(address), None) => Ok(Value::Constant(Constant::Unsigned(address))),
             _ => Err(Fault::malformed(format!("`{name}` cannot be used in this way"))),
         }
+    }
+}
+
+/// Which element of a vector a member such as `.x` names.
+pub(super) fn lane(member: &str) -> Option<u32> {
+    match member {
+        "x" | "r" => Some(0),
+        "y" | "g" => Some(1),
+        "z" | "b" => Some(2),
+        "w" | "a" => Some(3),
+        _ => None,
     }
 }
 

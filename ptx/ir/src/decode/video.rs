@@ -14,19 +14,14 @@ impl<'a> Decoder<'a, '_> {
     pub fn video(&mut self, m: &mut Modifiers<'_>, operands: Operands<'a>) -> Result<()> {
         let lanes = if m.opcode.ends_with('2') { 2 } else { 4 };
         let op = match m.opcode.trim_end_matches(['2', '4']) {
-            "vadd" => VideoOp::Add,
-            "vsub" => VideoOp::Sub,
-            "vavrg" => VideoOp::Avrg,
-            "vabsdiff" => VideoOp::Absdiff,
-            "vmin" => VideoOp::Min,
-            "vmax" => VideoOp::Max,
             "vset" => VideoOp::Set(m.required(&RELATIONS[..6])?.0),
-            _ => return Err(Fault::misrouted()),
+            opcode => lane_op(opcode)?,
         };
         let mut is_signed = || m.ty(&[&[U32, S32]]).map(|ty| ty == S32);
         let result_signed = !matches!(op, VideoOp::Set(_)) && is_signed()?;
         let signed = [is_signed()?, is_signed()?];
-        let (saturate, accumulate) = (m.flag("sat").then_some(result_signed), m.flag("add"));
+        let accumulate = m.flag("add");
+        let saturate = (!accumulate && m.flag("sat")).then_some(result_signed);
         m.finish()?;
 
         let [d, a, b, c] = operands else { return Err(wrong_count()) };
@@ -61,6 +56,18 @@ impl<'a> Decoder<'a, '_> {
     }
 }
 
-fn bad_selector() -> Fault {
+pub(super) fn lane_op(opcode: &str) -> Result<VideoOp> {
+    match opcode {
+        "vadd" => Ok(VideoOp::Add),
+        "vsub" => Ok(VideoOp::Sub),
+        "vavrg" => Ok(VideoOp::Avrg),
+        "vabsdiff" => Ok(VideoOp::Absdiff),
+        "vmin" => Ok(VideoOp::Min),
+        "vmax" => Ok(VideoOp::Max),
+        _ => Err(Fault::misrouted()),
+    }
+}
+
+pub(super) fn bad_selector() -> Fault {
     Fault::malformed("a selector names parts that the operands do not have")
 }

@@ -1,7 +1,7 @@
 //! Turns the widening and narrowing that `ld`, `st` and `cvt` do in passing into conversions of
 //! their own. Afterwards every register is as wide as its operand's type.
 
-use crate::op::{Convert, Op, Rounding};
+use crate::op::{Convert, Op};
 use crate::program::{Instruction, Operand, Program, Register};
 use crate::types::Type;
 
@@ -12,7 +12,7 @@ pub(super) fn run(program: &mut Program) {
             let (guard, span) = (instruction.guard, instruction.span);
             let resize = |to: (Register, Type), from: (Register, Type)| Instruction {
                 guard,
-                op: conversion(to.1, from.1),
+                op: Op::Convert(Convert::plain(to.1, from.1)),
                 results: vec![Some(to.0)],
                 inputs: vec![Operand::Register(from.0)],
                 span,
@@ -47,17 +47,4 @@ pub(super) fn run(program: &mut Program) {
 
 fn bits(ty: Type) -> Type {
     Type::untyped(ty.bits()).unwrap_or(ty)
-}
-
-fn conversion(to: Type, from: Type) -> Op {
-    Op::Convert(Convert {
-        to,
-        from,
-        rounding: Rounding::Nearest,
-        integral: false,
-        ties_away: false,
-        ftz: false,
-        clamp: None,
-        satfinite: false,
-    })
 }

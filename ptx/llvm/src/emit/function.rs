@@ -5,14 +5,14 @@
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::BasicValue;
 use ptx_ir::Type;
-use ptx_ir::op::{Control, Op};
+use ptx_ir::op::{AddressOp, Control, Op};
 use ptx_ir::program::{Function, Instruction, Operand, Place, Register};
 
 use super::special::GridPiece;
 use super::system::Stack;
 use super::{
-    Shared, bits, bytes, compare, convert, float, integer, memory, special, sync, system, video,
-    warp,
+    Shared, bits, bytes, compare, convert, float, integer, memory, spaces, special, sync, system,
+    video, warp,
 };
 use crate::builder::{Atomicity, Builder, Value, built, raw_arguments};
 
@@ -88,7 +88,12 @@ impl<'a> Body<'a, '_> {
                 };
                 memory::emit(b, access, base.offset(access.offset), &inputs[1..])
             }
-            Op::Address(op, space, _) => vec![memory::address(b, op, space, inputs[0])],
+            Op::Address(AddressOp::IsIn, space, _) => {
+                vec![spaces::contains(self.shared, space, inputs[0])]
+            }
+            Op::Address(op, space, _) => {
+                vec![spaces::convert(b, op == AddressOp::ToGeneric, space, inputs[0])]
+            }
             Op::Sync(op) => sync::emit(b, op, inputs, self.shared.tally).into_iter().collect(),
             Op::Matrix(op) => super::matrix::emit(b, op, inputs),
             Op::Threads(op) => {

@@ -26,7 +26,10 @@ pub(super) fn emit<'a>(
         IntegerOp::Mad { product: part, saturate } => {
             add(product(x[0], x[1], part, signed), x[2], saturate)
         }
-        IntegerOp::Carry { op, carry_in } => {
+        IntegerOp::Carry { op, saturate: true, .. } => {
+            return vec![saturated_link(op, x), b.bool(false)];
+        }
+        IntegerOp::Carry { op, carry_in, .. } => {
             return carry_link(b, op, signed, x, x.last().copied().filter(|_| carry_in));
         }
         IntegerOp::Sad => x[0].max(x[1], signed) - x[0].min(x[1], signed) + x[2],
@@ -40,6 +43,7 @@ pub(super) fn emit<'a>(
             dot(b, x, count, first_byte, [signed, b_signed])
         }
         IntegerOp::PackSaturated { bits, signed } => pack_saturated(x, bits.into(), signed),
+        IntegerOp::Video(video) => super::scalar_video::emit(video, x),
     }]
 }
 
@@ -97,6 +101,12 @@ fn carry_link<'a>(
         (result, overflow) = (next, overflow | again);
     }
     vec![result, overflow ^ subtracts]
+}
+
+/// `addc` or `subc`, in the range of `s32`.
+fn saturated_link<'a>(op: CarryOp, x: &[Value<'a>]) -> Value<'a> {
+    let (left, right, carry) = (x[0], if op == CarryOp::Sub { !x[1] } else { x[1] }, x[2].fit(64));
+    saturate(left.resize(64, true) + right.resize(64, true) + carry, 32, true).fit(32)
 }
 
 fn dot<'a>(

@@ -1,16 +1,12 @@
-//! Loads, stores, atomics and address conversions.
-//!
-//! A global, constant or parameter address is also the generic one. A shared or local address is
-//! 32 bits, an offset into the window that the hardware gives that space among generic addresses.
+//! Loads, stores and atomics.
 
-use inkwell::values::InstructionOpcode as Opcode;
 use inkwell::{AtomicOrdering, AtomicRMWBinOp};
 use ptx_ir::Type;
 use ptx_ir::op::{
-    AddressOp, AtomicOp, Float, FloatOp, Logic, Memory, MemoryOp, Order, Rounding, Scope, Space,
+    AtomicOp, Float, FloatOp, Logic, Memory, MemoryOp, Order, Rounding, Scope, Space,
 };
 
-use super::float;
+use super::{float, spaces};
 use crate::builder::{Atomicity, Builder, SyncScope, Value, vector_of};
 
 pub(super) fn ordering(order: Order) -> AtomicOrdering {
@@ -116,40 +112,11 @@ fn add_in_a_loop<'a>(access: Memory, pointer: Value<'a>, addend: Value<'a>) -> V
             float::emit(b, add, &[expected.reinterpret(addend.ty()), addend], false).bits()
         };
         let new = match (ty, access.space) {
-            (Type::F32, Space::Generic) => {
-                is_in(pointer, Space::Shared).select(sum(false), sum(true))
-            }
+            (Type::F32, Space::Generic) => spaces::is_shared(pointer).select(sum(false), sum(true)),
             _ => sum(ty == Type::F32),
         };
         let found = pointer.compare_and_swap(expected, new, ordering(access.order), scope);
         ([found], !found.equals(expected))
     });
     old
-}
-
-pub(super) fn address<'a>(
-    b: &'a Builder<'a>,
-    op: AddressOp,
-    space: Space,
-    address: Value<'a>,
-) -> Value<'a> {
-    let has_window = matches!(space, Space::Shared | Space::Local);
-    match op {
-        AddressOp::ToGeneric if has_window => {
-            let generic = b.pointer_type(Space::Generic);
-            address.pointer(space).cast(Opcode::AddrSpaceCast, generic).address()
-        }
-        AddressOp::FromGeneric if has_window => address.fit(32).fit(64),
-        AddressOp::ToGeneric | AddressOp::FromGeneric => address,
-        AddressOp::IsIn => is_in(address.pointer(Space::Generic), space),
-    }
-}
-
-fn is_in(generic: Value<'_>, space: Space) -> Value<'_> {
-    let b = generic.builder;
-    match space {
-        Space::Shared => b.intrinsic("amdgcn.is.shared", b.ty(Type::Pred), &[generic]),
-        Space::Local => b.intrinsic("amdgcn.is.private", b.ty(Type::Pred), &[generic]),
-        _ => !(is_in(generic, Space::Shared) | is_in(generic, Space::Local)),
-    }
 }

@@ -14,6 +14,8 @@ mod integer;
 mod matrix;
 mod memory;
 mod rounding;
+mod scalar_video;
+mod spaces;
 mod special;
 mod sync;
 mod system;

@@ -58,6 +58,7 @@ pub(super) fn read<'a>(
             let row = id("workitem", 2) * block_size(1) + id("workitem", 1);
             (row * block_size(0) + id("workitem", 0)) / i64::from(WAVE_SIZE)
         }
+        (Special::Gridid, _) => b.intrinsic("amdgcn.dispatch.id", b.int_type(64), &[]) + 1,
         (Special::Lanemask { below, own, above }, _) => {
             let bit = b.u32(1) << lane_id(b);
             let parts = [(below, bit - 1), (own, bit), (above, !(bit | (bit - 1)))];

@@ -1,0 +1,46 @@
+//! What PTX has for GPUs after sm_86. It tells valid text that we refuse from wrong text.
+
+/// The newest version of PTX whose words are all listed here.
+pub(super) const NEWEST_KNOWN_VERSION: (u32, u32) = (9, 0);
+/// The latest target of which we take every instruction.
+const WHOLE_TARGET: u32 = 86;
+
+#[rustfmt::skip]
+pub(super) const OPCODES: &[&str] = &[
+    "wgmma", "tcgen05", "multimem", "tensormap", "mapa", "getctarank", "clusterlaunchcontrol",
+    "setmaxnreg",
+];
+
+/// How the names of their special registers begin.
+#[rustfmt::skip]
+pub(super) const REGISTERS: &[&str] = &[
+    "%cluster", "%ncluster", "%is_explicit_cluster", "%aggr_smem_size",
+];
+
+/// How their modifiers begin.
+#[rustfmt::skip]
+const MODIFIERS: &[&str] = &[
+    "cluster", "shared::cluster", "sync_restrict", "async", "bulk", "reduce", "tensormap",
+    "e2m", "e3m", "e4m", "e5m", "ue4m", "ue8m", "f32x2", "oob", "rs", "kind::", "block_scale",
+];
+
+/// Modifiers that only they allow with these opcodes.
+const COMBINATIONS: &[(&[&str], &[&str])] = &[
+    (&["add", "sub", "fma"], &["f16", "bf16", "f32"]),
+    (&["atom", "red"], &["b128", "f16", "f16x2", "bf16", "bf16x2"]),
+    (&["min", "max", "redux"], &["abs"]),
+    (&["redux"], &["f32"]),
+];
+
+/// Opcodes to which they add too much to list.
+const GROWN: &[&str] = &["mma", "ldmatrix", "stmatrix", "cp", "mbarrier", "fence"];
+
+/// Whether a modifier that no decoder takes may be valid all the same.
+pub(super) fn may_be_valid(opcode: &str, modifier: &str, version: (u32, u32), target: u32) -> bool {
+    let combines = |(opcodes, modifiers): &(&[&str], &[&str])| {
+        opcodes.contains(&opcode) && modifiers.contains(&modifier)
+    };
+    version > NEWEST_KNOWN_VERSION
+        || MODIFIERS.iter().any(|start| modifier.starts_with(start))
+        || target > WHOLE_TARGET && (GROWN.contains(&opcode) || COMBINATIONS.iter().any(combines))
+}
