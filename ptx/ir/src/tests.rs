@@ -134,7 +134,7 @@ fn faults_of_one_kernel() {
         ("ld.shared::cluster.u32 r0, [a];", "`ld` with `.shared::cluster` is not supported"),
         ("call __profile;", "`__profile` signals NVIDIA's profiler, which is not here"),
         ("call elsewhere;", "`elsewhere` is not defined in any PTX of the module"),
-        ("mov.u32 r0, %clusterid.x;", "this use of `%clusterid` is not supported"),
+        ("mov.u32 r0, %clusterid.x;", "`%clusterid` is not supported"),
         ("mov.u64 a, t;", "`t` is a texture, sampler or surface, which we do not support"),
         (
             "mov.u64 a, object;",
