@@ -3,6 +3,7 @@
 mod bench;
 mod bench_check;
 mod bench_tracer;
+mod corpus;
 mod cudnn_parts;
 mod demo;
 mod dist;
@@ -65,6 +66,14 @@ enum Task {
         #[arg(long, value_name = "N", default_value_t = 10)]
         minutes: u32,
     },
+    /// Take every kernel of packaged programs to LLVM IR, and a sample of them to code objects
+    Corpus {
+        /// How many kernels the sample has
+        #[arg(long, value_name = "N", default_value_t = 2000)]
+        sample: usize,
+        /// Further programs: a library, or a folder of libraries or PTX files, such as a trace
+        more: Vec<PathBuf>,
+    },
     /// Only install the tools for a purpose
     Setup {
         #[arg(value_enum, default_value_t = Purpose::Build)]
@@ -101,6 +110,7 @@ fn run(task: Task) -> Result<()> {
         Task::Test { all } => test::run(all),
         Task::Bench => bench::run(),
         Task::Fuzz { target, minutes } => fuzz::run(target, minutes),
+        Task::Corpus { sample, more } => corpus::run(sample, more),
         Task::Setup { purpose } => setup::install_for(purpose),
         Task::Bindings => {
             setup::install_for(Purpose::Test)?;

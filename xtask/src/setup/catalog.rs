@@ -3,7 +3,7 @@
 use zluda_build::tools::SIM_ROCM;
 
 use super::installer::{Component, Need};
-use super::{Purpose, apt, conda, llvm, nvidia, pip, rocm, windows};
+use super::{Purpose, apt, conda, corpus, llvm, nvidia, pip, rocm, windows};
 
 pub const LLVM: Component = Component {
     name: "llvm-22",
@@ -46,6 +46,19 @@ const FFMPEG: Component = Component {
     disk_mb: 170,
     need: apt::NEED,
     recipe: |site| apt::install_with_libraries(site, "ffmpeg"),
+};
+
+const CORPUS: Component = Component {
+    name: "ptx-corpus",
+    description: "llama.cpp, LightGBM, XGBoost, CuPy and Warp, from conda-forge and PyPI",
+    revision: 1,
+    download_mb: 800,
+    disk_mb: 1300,
+    need: Need {
+        is_met: || (conda::NEED.is_met)() && (pip::NEED.is_met)(),
+        description: "python3 with pip, and micromamba, mamba or conda on PATH",
+    },
+    recipe: corpus::install,
 };
 
 const OPENBLAS: Component = Component {
@@ -223,6 +236,7 @@ pub fn needed_for(purpose: Purpose, has_radeon: bool) -> Vec<Component> {
         Purpose::Demo if has_radeon => vec![FFMPEG, cuda_13, cudnn_9],
         Purpose::Demo => vec![ROCM_7, FFMPEG, cuda_13, cudnn_9],
         Purpose::Bench => vec![ROCM_7, OPENBLAS, cuda_13, cudnn_9],
+        Purpose::Corpus => vec![FFMPEG, CORPUS],
         Purpose::Test => vec![
             ROCM_7,
             ROCM_6,

@@ -4,6 +4,7 @@
 mod apt;
 mod catalog;
 mod conda;
+mod corpus;
 mod glibc;
 mod installer;
 mod llvm;
@@ -35,6 +36,8 @@ pub enum Purpose {
     Demo,
     /// `cargo xtask bench`
     Bench,
+    /// `cargo xtask corpus`
+    Corpus,
     /// `cargo xtask test`
     Test,
 }

@@ -31,12 +31,12 @@ pub(super) fn emit<'a>(b: &'a Builder<'a>, op: BitOp, ty: Type, x: &[Value<'a>])
         BitOp::Fns => find_nth_set(x[0], x[1], x[2]),
         BitOp::Brev => x[0].apply("bitreverse", &[]),
         BitOp::Bfe => {
-            let (position, length) = (x[1] & 0xff, x[2] & 0xff);
+            let (position, length) = (field_number(x[1], width), field_number(x[2], width));
             extend(shift_right(x[0], position, signed), length, signed)
         }
         BitOp::Bfi => {
-            let position = x[2] & 0xff;
-            let mask = shift_left(low_ones(x[0], x[3] & 0xff), position);
+            let position = field_number(x[2], width);
+            let mask = shift_left(low_ones(x[0], field_number(x[3], width)), position);
             shift_left(x[0], position) & mask | x[1] & !mask
         }
         BitOp::Bmsk { clamp } => shift_left(low_ones(x[0], limit(x[1], clamp)), limit(x[0], clamp)),
@@ -56,6 +56,11 @@ pub(super) fn logic<'a>(op: Logic, left: Value<'a>, right: Value<'a>) -> Value<'
         Logic::Or => left | right,
         Logic::Xor => left ^ right,
     }
+}
+
+/// A field's position or length. NVIDIA's GPUs keep to its low byte only in values of 32 bits.
+fn field_number(number: Value<'_>, width: i64) -> Value<'_> {
+    if width == 32 { number & 0xff } else { number }
 }
 
 /// Shifts by any 32-bit amount: bits that leave the value are gone.
