@@ -5,7 +5,7 @@ use std::fs;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use ptx_jit::{Diagnostic, DiagnosticKind, Image, Module};
+use ptx_jit::{Diagnostic, DiagnosticKind, Error, Image, Module};
 use zluda_tests::executed::note_refusal;
 use zluda_tests::{Cuda, Run, patterns, workspace, zluda};
 
@@ -172,4 +172,31 @@ fn wrong_conversions_between_the_standard_types_are_malformed() {
     assert!(wrong.len() > 3000, "the assembler refuses only {}", wrong.len());
     let is_fair = |it| kind(it) == Some(DiagnosticKind::Malformed);
     assert_none("are not called malformed", wrong.iter().filter(|(_, found)| !is_fair(found)));
+}
+
+#[test]
+fn what_needs_more_than_an_instruction_is_refused_with_its_reason() {
+    let call =
+        |name| format!(".address_size 64 .extern .func {name}(); .entry k() {{ call {name}; }}");
+    let cases = [
+        ("`.address_size 32`", ".address_size 32 .entry k() { ret; }".to_owned(), "32-bit"),
+        (
+            "`call` of `cudaLaunchDeviceV2` and its like",
+            call("cudaLaunchDeviceV2"),
+            "device runtime",
+        ),
+        ("`call` of `__profile`", call("__profile"), "profiler"),
+        ("`call` of `vfprintf`", call("vfprintf"), "does not document"),
+    ];
+    for (form, text, expected) in cases {
+        let ptx = format!(".version 7.8 .target sm_86 {text}");
+        let failure = match Module::new(&Image::from_bytes(ptx.as_bytes()).unwrap()) {
+            Ok(module) => module.untranslatable().remove(0),
+            Err(Error::UnsupportedPtx(failure)) => failure,
+            Err(error) => panic!("{error}"),
+        };
+        assert_eq!(failure.kind, DiagnosticKind::Unsupported, "{failure}");
+        assert!(failure.message.contains(expected), "{failure}");
+        note_refusal(form, &format!("{}.", failure.message)).unwrap();
+    }
 }

@@ -69,7 +69,7 @@ fn page(notes: &Notes, census: &[&str]) -> String {
     format!(
         "# PTX support\n\n\
          `cargo xtask test` writes this page when all tests have passed. A form is an opcode with its modifiers. It counts here\n\
-         if it stands in a kernel that a test has run on the simulator. [compiler.md](compiler.md) describes the tests.\n\n\
+         if it stands in a kernel that a test has run on the simulator. [compiler-tests.md](compiler-tests.md) describes the tests.\n\n\
          - **{} of {} opcodes** up to sm_86 have run, in {} forms with those of later targets.\n\
          - So have {in_census} of the {} forms in [a census of real programs](../{CENSUS}). The others need sm_90 or later.\n\n\
          ## Refused\n\n\

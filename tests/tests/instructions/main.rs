@@ -1,5 +1,5 @@
 //! Runs each file in `tests/ptx` through the Driver API on the simulator, and compares the results
-//! with those recorded on an NVIDIA GPU. `docs/compiler.md` describes the files.
+//! with those recorded on an NVIDIA GPU. `docs/compiler-tests.md` describes the files.
 //!
 //! Each test runs this program again, as a child that has the simulator on its library path. The
 //! child's commands also work by hand, on whichever `libcuda.so.1` the loader finds:
