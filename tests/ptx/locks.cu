@@ -1,4 +1,5 @@
 // Threads that wait for others of their own warp.
+#include <cassert>
 #include <cuda/atomic>
 #include <cuda/semaphore>
 
@@ -147,4 +148,104 @@ KERNEL(hash_table) {
     atomicAdd(scratch + 64 + slot, 1);
     __syncthreads();
     out[threadIdx.x] = counts[slot];
+}
+
+// A queue of waiting threads, each of which spins on a word of its own.
+// launch queue_lock block=40
+KERNEL(queue_lock) {
+    volatile unsigned *next = scratch + 64, *granted = scratch + 128;
+    unsigned self = threadIdx.x + 1;
+    if (unsigned before = atomicExch(scratch, self)) {
+        next[before] = self;
+        while (!granted[self]) {}
+    }
+    __threadfence();
+    add_unsafely(out, in[self]);
+    __threadfence();
+    if (atomicCAS(scratch, self, 0) != self) {
+        while (!next[self]) {}
+        granted[next[self]] = 1;
+    }
+}
+
+__device__ __noinline__ unsigned digits(unsigned v) { return v < 10 ? v : v % 10 + 3 * digits(v / 10); }
+
+// The critical section asserts, allocates and recurses.
+// launch busy_section block=34
+KERNEL(busy_section) {
+    lock(scratch);
+    assert(++scratch[1] == 1);
+    volatile unsigned *cell = (unsigned *)malloc(4);
+    *cell = digits(in[threadIdx.x]);
+    add_unsafely(out, *cell);
+    free((void *)cell);
+    scratch[1]--;
+    unlock(scratch);
+}
+
+__device__ unsigned near(unsigned v) { return v + __shfl_xor_sync(~0u, v, 1); }
+__device__ unsigned far(unsigned v) { return v * __shfl_xor_sync(~0u, ~v, 12); }
+__device__ unsigned (*blends[])(unsigned) = {near, far};
+
+// The lanes of a shuffle are in different functions, called through one pointer.
+// launch pointers block=64
+KERNEL(pointers) {
+    unsigned v = in[threadIdx.x];
+    out[threadIdx.x] = blends[v >> 5 & 1](v);
+}
+
+// Each thread looks round a pool of five until it can borrow one.
+// launch pool block=48
+KERNEL(pool) {
+    unsigned slot = threadIdx.x % 5;
+    while (atomicCAS(&scratch[slot], 0, 1)) slot = (slot + 1) % 5;
+    __threadfence();
+    add_unsafely(scratch + 8 + slot, in[threadIdx.x]);
+    __threadfence();
+    atomicExch(&scratch[slot], 0);
+    __syncthreads();
+    atomicAdd(out, scratch[8 + threadIdx.x]);
+}
+
+// Two locks at once, the lower first.
+// launch transfers block=40
+KERNEL(transfers) {
+    unsigned v = in[threadIdx.x], from = v % 7, to = (from + 1 + v / 7 % 6) % 7;
+    lock(&scratch[min(from, to)]);
+    lock(&scratch[max(from, to)]);
+    add_unsafely(out + from, -v);
+    add_unsafely(out + to, v);
+    unlock(&scratch[to]);
+    unlock(&scratch[from]);
+}
+
+// Whichever lanes happen to be together add their count once for each key.
+// launch aggregated block=50
+KERNEL(aggregated) {
+    for (unsigned v = in[threadIdx.x]; v; v >>= 3 + v % 5) {
+        if (v & 8) continue;
+        unsigned alike = __match_any_sync(__activemask(), v % 3), leader = __ffs(alike) - 1, first;
+        if (threadIdx.x % 32 == leader) first = atomicAdd(scratch + v % 3, __popc(alike));
+        first = __shfl_sync(alike, first, leader);
+        atomicAdd(out + 1024 * (v % 3) + first + __popc(alike & ~(~0u << threadIdx.x % 32)), 1);
+    }
+}
+
+__device__ __noinline__ void meet(unsigned pair) { asm volatile("bar.sync %0, 64;" ::"r"(pair + 1) : "memory"); }
+
+// A named barrier in a callee, before and after a lock, in a block of several rows.
+// launch pairs_of_warps block=16,4,2
+KERNEL(pairs_of_warps) {
+    __shared__ unsigned locks[2], sums[2];
+    unsigned pair = threadIdx.z, t = pair * 64 + threadIdx.y * 16 + threadIdx.x;
+    if (t % 64 == 37) locks[pair] = sums[pair] = 0;
+    meet(pair);
+    if (in[t] & 1) {
+        lock(&locks[pair]);
+        add_unsafely(&sums[pair], in[t]);
+        unlock(&locks[pair]);
+    }
+    __syncwarp();
+    meet(pair);
+    out[t] = sums[pair];
 }

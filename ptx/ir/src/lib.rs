@@ -68,6 +68,13 @@ impl Module {
         lowered.map_err(|fault| fault.quoting(&self.source).in_kernel(kernel))
     }
 
+    /// What may not go as on an NVIDIA GPU in `program`, which is one of this module's.
+    pub fn warnings(&self, program: &program::Program) -> Vec<Diagnostic> {
+        let mut lines = diagnostic::Lines::new(&self.source);
+        let faults = program.warnings.iter().cloned();
+        faults.map(|fault| fault.among(&mut lines).in_kernel(&program.kernel.name)).collect()
+    }
+
     /// Why each kernel that [`lower`](Self::lower) refuses is refused, in source order. Each
     /// function is decoded once, however many kernels call it.
     pub fn untranslatable(&self) -> Vec<Diagnostic> {

@@ -447,7 +447,7 @@ pub enum SystemOp {
 }
 
 /// A special register. Axes count from 0 for `.x`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Special {
     Tid(u8),
     Ntid(u8),

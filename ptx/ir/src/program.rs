@@ -10,7 +10,7 @@ use ptx_parser::Span;
 
 use crate::interface::Kernel;
 use crate::layout::Layout;
-use crate::op::{Op, Space, Special};
+use crate::op::{Control, Op, Space, Special};
 use crate::types::Type;
 
 macro_rules! ids {
@@ -52,6 +52,7 @@ pub struct Program {
     pub statics: Vec<Static>,
     /// Whether the whole kernel may run with `f32` subnormals flushed to zero.
     pub flushes_f32: bool,
+    /// What may not go as on an NVIDIA GPU.
     pub(crate) warnings: Vec<crate::diagnostic::Fault>,
 }
 
@@ -122,8 +123,36 @@ pub struct Instruction {
     pub span: Span,
 }
 
+impl Instruction {
+    /// The registers among its inputs, then that of its guard.
+    pub(crate) fn reads(&self) -> impl Iterator<Item = Register> {
+        self.inputs.iter().chain(&self.guard).filter_map(|input| input.register())
+    }
+
+    pub(crate) fn writes(&self) -> impl Iterator<Item = Register> {
+        self.results.iter().flatten().copied()
+    }
+
+    /// The labels that it may branch to.
+    pub(crate) fn targets(&self) -> &[Label] {
+        match &self.op {
+            Op::Control(Control::Branch(label)) => std::slice::from_ref(label),
+            Op::Control(Control::BranchIndexed(labels)) => labels,
+            _ => &[],
+        }
+    }
+
+    /// The index of the function that it calls.
+    pub(crate) fn callee(&self) -> Option<usize> {
+        match self.op {
+            Op::Control(Control::Call(callee, _)) => Some(callee.0),
+            _ => None,
+        }
+    }
+}
+
 /// A value that an instruction reads. Only a register has a width of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
     /// A register's bits.
     Register(Register),
@@ -137,8 +166,18 @@ pub enum Operand {
     Address(Place, i64),
 }
 
+impl Operand {
+    /// The register that it reads.
+    pub(crate) fn register(self) -> Option<Register> {
+        match self {
+            Self::Register(register) | Self::Not(register) => Some(register),
+            Self::Immediate(_) | Self::Special(_) | Self::Address(..) => None,
+        }
+    }
+}
+
 /// A variable in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Place {
     /// One of the program's.
     Static(StaticId),

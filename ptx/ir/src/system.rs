@@ -7,7 +7,6 @@
 pub mod format;
 mod literal_prints;
 mod recursion;
-mod waits;
 
 use ptx_parser::Span;
 
@@ -155,7 +154,6 @@ fn instruction(
 pub(crate) fn prepare(program: &mut Program, interface: &Interface) {
     literal_prints::run(program, interface);
     recursion::run(program);
-    waits::run(program);
 }
 
 const DEVICE_RUNTIME: &str =

@@ -164,7 +164,10 @@ fn default_folder(
 }
 
 fn encode(key: &Digest, code: &CodeObject) -> Vec<u8> {
-    let mut entry = [MAGIC, &key[..], &protocol::encode(code)].concat();
+    let mut entry = [MAGIC, &key[..], &protocol::encode(&(&code.elf, &code.slots))].concat();
+    if !code.warnings.is_empty() {
+        entry.extend(protocol::encode(&code.warnings));
+    }
     entry.extend(digest(&entry));
     entry
 }
@@ -172,7 +175,10 @@ fn encode(key: &Digest, code: &CodeObject) -> Vec<u8> {
 fn decode(key: &Digest, entry: &[u8]) -> Option<CodeObject> {
     let (contents, checksum) = entry.split_last_chunk()?;
     let body = contents.strip_prefix(MAGIC)?.strip_prefix(key)?;
-    (digest(contents) == *checksum).then(|| protocol::decode(body).ok())?
+    let ((elf, slots), rest) =
+        (digest(contents) == *checksum).then(|| postcard::take_from_bytes(body).ok())??;
+    let warnings = if rest.is_empty() { Vec::new() } else { protocol::decode(rest).ok()? };
+    Some(CodeObject { elf, slots, warnings })
 }
 
 #[cfg(test)]

@@ -2,13 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Diagnostic, Error};
 
 /// A code object with holes for the addresses of variables, which differ from run to run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CodeObject {
     pub(crate) elf: Vec<u8>,
     pub(crate) slots: Vec<Slot>,
+    /// A line for each thing that may not go as on an NVIDIA GPU.
+    pub(crate) warnings: Vec<String>,
 }
 
 /// Eight bytes of the file that take the address of a variable.
@@ -25,7 +27,13 @@ pub struct Slot {
 impl CodeObject {
     #[doc(hidden)]
     pub fn new(elf: Vec<u8>, slots: Vec<Slot>) -> Self {
-        Self { elf, slots }
+        Self { elf, slots, warnings: Vec::new() }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_warnings(self, warnings: &[Diagnostic]) -> Self {
+        Self { warnings: warnings.iter().map(Diagnostic::to_string).collect(), ..self }
     }
 
     /// The indices of the module's variables that the code uses, some perhaps more than once.

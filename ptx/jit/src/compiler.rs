@@ -63,6 +63,7 @@ impl Compiler {
         let key = cache_key(&identity, &job);
         if let Some(code) = self.cache.as_ref().and_then(|cache| cache.load(&key)) {
             tracing::debug!("kernel {name} for {} is in the cache", job.gfx);
+            log_warnings(module, &code);
             return Ok(code);
         }
         let (code, made_by) = self.run(module, job)?;
@@ -123,6 +124,7 @@ impl Compiler {
                     let code = result?;
                     let milliseconds = started.elapsed().as_millis();
                     tracing::info!("compiled {subject} for {} in {milliseconds} ms", job.gfx);
+                    log_warnings(module, &code);
                     return Ok((code, identity));
                 }
                 Err(failure) => failure,
@@ -133,6 +135,12 @@ impl Compiler {
                 return Err(Error::WorkerFailed(format!("compiling {subject} failed: {failure}")));
             }
         }
+    }
+}
+
+fn log_warnings(module: &Module, code: &CodeObject) {
+    for warning in &code.warnings {
+        tracing::warn!("{}: {warning}", module.name);
     }
 }
 

@@ -15,7 +15,7 @@ pub use crate::code_object::Slot;
 use crate::{CodeObject, Digest};
 
 /// The argument that makes `zluda_worker` serve. Its number changes with the messages.
-pub const SERVE: &str = "--serve-1";
+pub const SERVE: &str = "--serve-2";
 /// The export of `zluda_worker.dll` that `rundll32` calls. It gets the same argument.
 pub const ENTRY: &str = "zluda_worker_main";
 

@@ -47,6 +47,15 @@ pub fn compile(
     kernels: Kernels<'_>,
     options: &Options,
 ) -> Result<Vec<u8>, Diagnostic> {
+    Ok(compile_with_warnings(module, kernels, options)?.0)
+}
+
+/// As [`compile`], and also gives the kernels' [warnings](Module::warnings).
+pub fn compile_with_warnings(
+    module: &Module,
+    kernels: Kernels<'_>,
+    options: &Options,
+) -> Result<(Vec<u8>, Vec<Diagnostic>), Diagnostic> {
     translate(module, kernels, options, Some(FileType::Object))
 }
 
@@ -61,7 +70,7 @@ fn translate(
     kernels: Kernels<'_>,
     options: &Options,
     output: Option<FileType>,
-) -> Result<Vec<u8>, Diagnostic> {
+) -> Result<(Vec<u8>, Vec<Diagnostic>), Diagnostic> {
     let gpu = Gpu::named(&options.gfx)?;
     let programs = match kernels {
         Kernels::One(name) => vec![module.lower(name)?],
@@ -88,7 +97,8 @@ fn translate(
         let message = payload.downcast::<String>().map_or("a panic".to_owned(), |text| *text);
         Err(Diagnostic::new(DiagnosticKind::Internal, message))
     });
-    generated.map_err(|diagnostic| match kernels {
+    let warnings = programs.iter().flat_map(|program| module.warnings(program)).collect();
+    generated.map(|code| (code, warnings)).map_err(|diagnostic| match kernels {
         Kernels::One(name) => diagnostic.in_kernel(name),
         Kernels::All => diagnostic,
     })

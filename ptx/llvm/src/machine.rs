@@ -75,7 +75,8 @@ impl Machine {
         options.set_loop_vectorization(false);
         module.run_passes("default<O3>", &self.0, options).map_err(internal)?;
         let generation = Gpu::named(&self.0.get_cpu().to_string_lossy())?.generation;
-        for function in module.get_functions().filter(|it| it.count_basic_blocks() > 1) {
+        let defined = module.get_functions().filter(|it| it.count_basic_blocks() > 0);
+        for function in defined.filter(|&it| !cycles::of(it).latches.is_empty()) {
             releases::keep_waits(function, generation);
         }
         workarounds::apply(module, &self.0).map_err(internal)?;

@@ -20,7 +20,7 @@ fn kernel(body: &str) -> Module {
 }
 
 fn assembly(module: &Module, options: &Options) -> String {
-    String::from_utf8(translate(module, Kernels::All, options, Some(FileType::Assembly)).unwrap())
+    String::from_utf8(translate(module, Kernels::All, options, Some(FileType::Assembly)).unwrap().0)
         .unwrap()
 }
 
@@ -40,6 +40,25 @@ fn global_pointers_become_global_accesses() {
             assert!(code.contains(wanted), "no {wanted} in {code}");
         }
         assert!(!code.contains("\tflat_") && !code.contains("\tscratch_"), "{code}");
+    }
+}
+
+#[test]
+fn a_barrier_for_shared_memory_leaves_loads_the_scalar_cache() {
+    let code = code(
+        ".shared .b32 s; st.shared.u32 [s], r; bar.sync 0;
+         ld.param.u64 d, [x]; ld.global.u32 r, [d+64]; st.global.u32 [a], r;",
+    );
+    assert!(code.contains("s_barrier") && !code.contains("global_load"), "{code}");
+}
+
+#[test]
+fn a_barrier_at_the_top_of_a_loop_waits_for_stores() {
+    let body = ".reg .pred p; again: bar.sync 0; st.global.u32 [a], r;
+         sub.u32 r, r, 1; setp.ne.u32 p, r, 0; @p bra again;";
+    for (gfx, wait) in [("gfx1010", "vscnt"), ("gfx1030", "vscnt"), ("gfx1201", "storecnt")] {
+        let code = assembly(&kernel(body), &options(gfx, false));
+        assert!(code.split("s_barrier").next().unwrap().contains(wait), "{code}");
     }
 }
 

@@ -67,7 +67,7 @@ fn compile(module: &Module, job: &Job) -> Result<CodeObject, Diagnostic> {
         None => (Kernels::All, Variables::Inside),
     };
     let options = ptx_llvm::Options { gfx: job.gfx.clone(), split_grid: job.split_grid };
-    let object = ptx_llvm::compile(module, kernels, &options)?;
+    let (object, warnings) = ptx_llvm::compile_with_warnings(module, kernels, &options)?;
     let linked =
         ptx_link::link(&object, &module.interface().variables, variables).map_err(|error| {
             let kind = match error {
@@ -80,5 +80,5 @@ fn compile(module: &Module, job: &Job) -> Result<CodeObject, Diagnostic> {
         })?;
     let slots = (linked.slots.into_iter())
         .map(|ptx_link::Slot { offset, variable, addend }| Slot { offset, variable, addend });
-    Ok(CodeObject::new(linked.elf, slots.collect()))
+    Ok(CodeObject::new(linked.elf, slots.collect()).with_warnings(&warnings))
 }

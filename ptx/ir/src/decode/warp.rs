@@ -5,8 +5,7 @@ use super::memory::{ACQ_REL, ACQUIRE, RELEASE, SCOPES};
 use super::modifiers::{LOGIC, Modifiers};
 use super::operands::{Operands, Value};
 use crate::diagnostic::{Fault, Result};
-use crate::op::{Op, Order, Reduction, Scope, Shuffle, SyncOp, Vote, WarpOp};
-use crate::program::Operand;
+use crate::op::{ACTIVE_LANES, Op, Order, Reduction, Scope, Shuffle, SyncOp, Vote, WarpOp};
 use crate::types::Type::{B32, B64, Pred, S32, U32};
 
 const SHUFFLES: &[(&str, Shuffle)] =
@@ -59,7 +58,7 @@ impl<'a> Decoder<'a, '_> {
         let is_legacy = !m.flag("sync") && matches!(op, WarpOp::Shfl(_) | WarpOp::Vote(_));
         m.finish()?;
         let (results, mut inputs) = self.split(operands, true)?;
-        inputs.extend(is_legacy.then_some(Value::Known(Operand::Immediate(u32::MAX.into()))));
+        inputs.extend(is_legacy.then_some(Value::Known(ACTIVE_LANES)));
         self.emit_values(Op::Warp(op, ty), results, inputs)
     }
 }

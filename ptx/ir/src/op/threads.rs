@@ -1,6 +1,7 @@
 //! Barriers that the hardware does not have: those with a count of threads, and `mbarrier`.
 
 use super::{Op, SyncOp, Tally};
+use crate::program::Operand;
 use crate::signature::Signature;
 use crate::types::Type::{self, B64, Pred, U32};
 
@@ -9,8 +10,9 @@ pub enum ThreadsOp {
     /// `barrier` with a count. It reads the address of the block's [`BARRIER_STATE_BYTES`], the
     /// barrier's number, the count and, to reduce, a predicate.
     CountedBarrier(Arrival),
-    /// `barrier.sync` or `barrier.red` of the whole block, without `.aligned`. Its code is that of
-    /// [`SyncOp::Barrier`] or [`SyncOp::BarrierReduce`].
+    /// `barrier.sync` or `barrier.red` of the whole block, without `.aligned`. Unlike
+    /// [`SyncOp::Barrier`] and [`SyncOp::BarrierReduce`], it passes on stores to global memory from
+    /// threads that wait at another instruction.
     UnalignedBarrier(Option<Tally>),
     /// Prepares the state of the counted barriers, at the start of a kernel.
     ClearBarriers,
@@ -20,6 +22,10 @@ pub enum ThreadsOp {
     /// `mbarrier.pending_count`
     PendingCount,
 }
+
+/// The member mask of `shfl` and `vote` without `.sync`, in which the active lanes take part and none
+/// is waited for. No mask in PTX has the upper bits.
+pub(crate) const ACTIVE_LANES: Operand = Operand::Immediate(u64::MAX);
 
 /// The shared memory that a block's counted barriers take.
 pub const BARRIER_STATE_BYTES: u64 = 256;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Failure, STACK_MARGIN, Service, failing, instruction};
-use crate::op::{Control, Op, SystemOp};
+use crate::op::SystemOp;
 use crate::program::{Instruction, Operand, Program};
 use crate::types::Type;
 
@@ -19,7 +19,7 @@ pub(super) fn run(program: &mut Program) {
         .collect();
     for (caller, function) in program.functions.iter_mut().enumerate() {
         for call in std::mem::take(&mut function.body) {
-            if let Some(callee) = callee(&call).filter(|&it| closing.contains(&(caller, it))) {
+            if let Some(callee) = call.callee().filter(|&it| closing.contains(&(caller, it))) {
                 let overflows = function.new_register(Type::Pred);
                 let op = SystemOp::Overflows(Type::U64, STACK_MARGIN);
                 let inputs = vec![stack, Operand::Immediate(frames[callee])];
@@ -32,17 +32,11 @@ pub(super) fn run(program: &mut Program) {
     }
 }
 
-pub(super) fn callee(instruction: &Instruction) -> Option<usize> {
-    match instruction.op {
-        Op::Control(Control::Call(callee, _)) => Some(callee.0),
-        _ => None,
-    }
-}
-
 /// The callers and callees of the back edges of a depth-first search. Every cycle has one.
 fn calls_that_close_cycles(program: &Program) -> HashSet<(usize, usize)> {
-    let calls =
-        |function: usize| (function, program.functions[function].body.iter().filter_map(callee));
+    let calls = |function: usize| {
+        (function, program.functions[function].body.iter().filter_map(Instruction::callee))
+    };
     let (mut seen, mut open) = (HashSet::from([0]), HashSet::from([0]));
     let (mut path, mut closing) = (vec![calls(0)], HashSet::new());
     while let Some((caller, callees)) = path.last_mut() {

@@ -25,6 +25,17 @@ fn version_1_is_read_and_written_as_documented() {
 }
 
 #[test]
+fn warnings_follow_the_slots() {
+    let doubtful = CodeObject { warnings: vec!["hm".into()], ..code() };
+    let entry = encode(&KEY, &doubtful);
+    assert_eq!(
+        entry[..entry.len() - 32],
+        [&VERSION_1[..VERSION_1.len() - 32], b"\x01\x02hm"].concat()
+    );
+    assert_eq!(decode(&KEY, &entry), Some(doubtful));
+}
+
+#[test]
 fn any_damage_is_a_miss() {
     for at in 0..VERSION_1.len() {
         let mut flipped = VERSION_1.to_vec();

@@ -60,7 +60,7 @@ impl<'a> Builder<'a> {
     /// No acquire invalidates the scalar cache. LLVM 22 loads through it wherever no store of the
     /// kernel can come before the load, and overlooks that a fence or an atomic lets in the stores
     /// of other waves. Empty assembly that may write anything stands for those.
-    fn avoid_scalar_cache(&self, ordering: AtomicOrdering, scope: SyncScope) {
+    pub fn avoid_scalar_cache(&self, ordering: AtomicOrdering, scope: SyncScope) {
         if matches!(ordering, AtomicOrdering::Monotonic | AtomicOrdering::Release)
             || matches!(scope, SyncScope::Wavefront)
         {

@@ -30,13 +30,25 @@ pub(super) fn emit<'a>(
 }
 
 fn barrier(b: &Builder<'_>, intrinsic: &str, scope: SyncScope) {
-    b.fence(AtomicOrdering::Release, scope);
+    b.fence_in_step(AtomicOrdering::Release, scope);
     b.effect(intrinsic, &[]);
-    b.fence(AtomicOrdering::Acquire, scope);
+    b.fence_in_step(AtomicOrdering::Acquire, scope);
 }
 
 fn block_barrier(b: &Builder<'_>) {
     barrier(b, "amdgcn.s.barrier", SyncScope::Workgroup);
+}
+
+/// A barrier of the block, at which other threads may wait in another part of the code.
+pub(super) fn unaligned<'a>(
+    b: &'a Builder<'a>,
+    op: Option<Tally>,
+    x: &[Value<'a>],
+    tally: Value<'a>,
+) -> Option<Value<'a>> {
+    let result = emit(b, SyncOp::block_barrier(op), x, tally);
+    b.avoid_scalar_cache(AtomicOrdering::Acquire, SyncScope::Workgroup);
+    result
 }
 
 /// For how many of the block's threads `predicate` holds. Any thread may have exited, so all of

@@ -12,6 +12,10 @@ use inkwell::values::{AsValueRef, FunctionValue, InstructionOpcode as Opcode, In
 use crate::builder::built;
 use crate::gpu::Generation;
 
+/// `memory(inaccessiblemem: readwrite)`: no two waits are merged, and none keeps a later load from
+/// the scalar cache.
+const OWN_MEMORY: u64 = 0b1100;
+
 pub(super) fn keep_waits(function: FunctionValue<'_>, generation: Generation) {
     let context = function.get_type().get_context();
     let text = match generation {
@@ -20,8 +24,8 @@ pub(super) fn keep_waits(function: FunctionValue<'_>, generation: Generation) {
     };
     let (builder, ty) = (context.create_builder(), context.void_type().fn_type(&[], false));
     let wait = context.create_inline_asm(ty, text.into(), String::new(), true, false, None, false);
-    // Said to touch no memory, it leaves later loads the scalar cache.
-    let harmless = context.create_enum_attribute(Attribute::get_named_enum_kind_id("memory"), 0);
+    let harmless =
+        context.create_enum_attribute(Attribute::get_named_enum_kind_id("memory"), OWN_MEMORY);
     let name = "wavefront";
     // SAFETY: the context is alive, and the name is passed with its length.
     let wave = unsafe { sys::LLVMGetSyncScopeID(context.raw(), name.as_ptr().cast(), name.len()) };

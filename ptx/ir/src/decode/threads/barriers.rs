@@ -34,6 +34,8 @@ impl<'a> Decoder<'a, '_> {
                 (Arrival::Reduce(tally), Some(tally))
             }
         };
+        // NVIDIA's assembler takes `.all`, and makes the same code with it.
+        m.ignore(|word| word == "all" && arrival == Arrival::Sync);
         m.finish()?;
         let (results, mut inputs) = self.split(operands, tally.is_some())?;
         let predicate = Vec::from_iter(tally.and_then(|_| inputs.pop()));

@@ -38,14 +38,6 @@ pub(super) enum Arrival {
     Unknown,
 }
 
-fn labels(instruction: &Instruction) -> &[Label] {
-    match &instruction.op {
-        Op::Control(Control::Branch(label)) => std::slice::from_ref(label),
-        Op::Control(Control::BranchIndexed(labels)) => labels,
-        _ => &[],
-    }
-}
-
 impl Flow {
     /// Also turns `@p bra out; bra head;` into `@!p bra head; bra out;`.
     pub fn of(function: &mut Function) -> Self {
@@ -65,7 +57,7 @@ impl Flow {
                 this.guard = Some(opposite);
                 std::mem::swap(out, head);
             }
-            labels(&body[position]).iter().for_each(|to| targets[to.0].sources.push(position));
+            body[position].targets().iter().for_each(|to| targets[to.0].sources.push(position));
         }
         Self { targets, budget: EFFORT * body.len() }
     }

@@ -11,10 +11,10 @@ use crate::op::{
 use crate::program::{Instruction, Operand};
 
 /// How many instructions of an address are looked at.
-const EFFORT: u32 = 64;
+const DEPTH: u32 = 64;
 
 /// An address, modulo the bytes that a warp's cells take in a row.
-#[derive(Default, PartialEq)]
+#[derive(Default, PartialEq, Eq, Hash)]
 pub(super) struct Column {
     constant: u64,
     thread: u64,
@@ -34,7 +34,7 @@ impl Column {
         let cell = u64::from(ty.bytes() * lanes);
         let mut column = Self { constant: offset as u64, ..Self::default() };
         let (mask, mut waiting) = (32 * cell - 1, vec![(instruction.inputs[0], 1)]);
-        for _ in 0..EFFORT {
+        for _ in 0..DEPTH {
             let Some((operand, factor)) = waiting.pop() else {
                 column.constant &= mask;
                 return (column.thread & mask == cell && column.has_row).then_some(column);

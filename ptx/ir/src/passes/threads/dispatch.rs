@@ -14,10 +14,9 @@
 //! that what they do on the way out is not put off until the last has left. A meeting asks which
 //! lanes are really there, so it does not matter how LLVM arranges the rest.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::code::Code;
-use super::divergence::Divergence;
 use super::flow::{Block, Flow};
 use super::meetings::{ALL_LANES, Meeting, is_aligned};
 use crate::op::{
@@ -30,9 +29,11 @@ use crate::types::Type::{self, B32, B64, Pred, U32};
 /// The points from this number on are outside the region.
 const OUTSIDE: u64 = 1 << 30;
 
-/// Blocks that only `entry` leads into.
+/// What it counts as to save and restore a register. It keeps the new code in proportion to the old.
+const MOVE_EFFORT: usize = 16;
+
+/// Blocks that can be entered only at the first.
 pub(super) struct Region {
-    pub entry: usize,
     pub inside: Vec<bool>,
 }
 
@@ -41,23 +42,21 @@ impl Region {
     /// for all the others.
     pub fn around(
         flow: &Flow<'_>,
-        seeds: Vec<usize>,
+        seeds: BTreeSet<usize>,
         may_wait: impl Fn(usize) -> bool,
     ) -> Option<Self> {
-        let (mut inside, mut new) = (vec![false; flow.blocks.len()], seeds);
-        loop {
-            while let Some(block) = new.pop() {
-                if !std::mem::replace(&mut inside[block], true) {
-                    new.extend(flow.blocks[block].successors.iter().filter(|&&it| !may_wait(it)));
-                }
-            }
-            let entry = flow.dominator(flow.all().filter(|&it| inside[it]))?;
-            let between = flow.leading_to(|it| inside[it] && it != entry, |it| it != entry);
-            new.extend(flow.all().filter(|&it| !inside[it] && (between[it] || it == entry)));
-            if new.is_empty() {
-                return Some(Self { entry, inside });
+        let mut blocks = seeds;
+        while !blocks.is_empty() && flow.effort.is_left() {
+            blocks = flow.following(blocks, |it| !may_wait(it));
+            let (entry, known) = (flow.dominator(&blocks)?, blocks.len());
+            blocks =
+                flow.leading_to(blocks.into_iter().filter(|&it| it != entry), |it| it != entry);
+            blocks.insert(entry);
+            if blocks.len() == known {
+                return Some(Self { inside: flow.all().map(|it| blocks.contains(&it)).collect() });
             }
         }
+        None
     }
 }
 
@@ -78,10 +77,11 @@ impl Pool {
 }
 
 struct Rewriter<'a> {
-    divergence: &'a Divergence<'a>,
     flow: &'a Flow<'a>,
     region: &'a Region,
     code: Code,
+    /// For each block, the registers that are live at its start and that the region writes.
+    changing: Vec<Vec<Register>>,
     /// The start of each block.
     starts: Vec<Label>,
     head: Label,
@@ -104,23 +104,28 @@ struct Rewriter<'a> {
 
 /// `spinning` has the headers of the loops that spin.
 pub(super) fn rewrite(
-    divergence: &Divergence<'_>,
+    flow: &Flow<'_>,
     region: &Region,
     meetings: &[Option<Meeting<'_>>],
-    spinning: &[usize],
+    spinning: &BTreeSet<usize>,
 ) -> Function {
-    let flow = divergence.flow;
+    let mut is_written = vec![false; flow.function.registers.len()];
+    for (_, instruction) in flow.sites(flow.all()).filter(|it| region.inside[it.0]) {
+        instruction.writes().for_each(|it| is_written[it.0] = true);
+    }
+    let mut changing = flow.live_registers(|_| true);
+    changing.iter_mut().for_each(|live| live.retain(|it| is_written[it.0]));
     let empty = Function { body: Vec::new(), label_count: 0, ..flow.function.clone() };
-    let mut code = Code::new(empty, flow.code(region.entry)[0].span);
+    let mut code = Code::new(empty, flow.code(0)[0].span);
     let [point, kind, mask, alive] = [U32; 4].map(|ty| code.function.new_register(ty));
     let (resumes, detours, shared_ops, saved, operands) = Default::default();
     let (starts, head, latch) =
         (flow.all().map(|_| code.label()).collect(), code.label(), code.label());
     let rewriter = Rewriter {
-        divergence,
         flow,
         region,
         code,
+        changing,
         starts,
         head,
         latch,
@@ -138,13 +143,15 @@ pub(super) fn rewrite(
 }
 
 impl Rewriter<'_> {
-    fn function(mut self, meetings: &[Option<Meeting<'_>>], spinning: &[usize]) -> Function {
+    fn function(
+        mut self,
+        meetings: &[Option<Meeting<'_>>],
+        spinning: &BTreeSet<usize>,
+    ) -> Function {
         let (flow, inside) = (self.flow, &self.region.inside);
         let meeting = |block: usize| meetings[block].filter(|_| inside[block]);
         let waits = |block| meeting(block).is_some() || spinning.contains(&block);
-        let heads = flow.blocks.iter().map(|block| block.heads.as_ref());
-        let yields: Vec<_> =
-            heads.map(|it| it.is_some_and(|it| it.blocks.clone().any(waits))).collect();
+        let (yields, spins) = (flow.loops_with(waits), spinning.iter().any(|&it| inside[it]));
         // Operations that can pair have the number of the first of them.
         let pairs = |it: &Meeting<'_>| it.mask.is_some() && !is_aligned(&it.instruction.op);
         let mut kinds: Vec<(&Op, usize)> = Vec::new();
@@ -165,7 +172,13 @@ impl Rewriter<'_> {
 
         let first = self.edge(None, 0, &yields);
         self.code.branch(None, first);
+        // Whether the warp is together at the end of each block, after an aligned operation.
+        let mut together = vec![false; flow.blocks.len()];
         for block in flow.all() {
+            let arrives_together = matches!(flow.blocks[block].predecessors[..],
+                [only] if together[only] && flow.branch(only).is_none());
+            together[block] =
+                arrives_together || meeting(block).is_some_and(|it| is_aligned(&it.instruction.op));
             self.code.place(self.starts[block]);
             for instruction in flow.code(block) {
                 self.code.span = instruction.span;
@@ -182,15 +195,15 @@ impl Rewriter<'_> {
                 }
                 match meeting(block).filter(|it| std::ptr::eq(it.instruction, instruction)) {
                     // The callee may not need the whole warp, and lanes that spin never give up.
-                    Some(Meeting { mask: None, .. }) if spinning.iter().any(|&it| inside[it]) => {
+                    Some(Meeting { mask: None, .. }) if spins => {
                         self.code.function.body.push(copy);
                     }
-                    Some(meeting) => {
+                    Some(meeting) if !arrives_together => {
                         let shared =
                             kinds.iter().position(|&(op, count)| *op == copy.op && count > 1);
                         self.meeting(block, copy, meeting.mask.unwrap_or(ALL_LANES), shared);
                     }
-                    None => self.code.function.body.push(copy),
+                    _ => self.code.function.body.push(copy),
                 }
             }
             let Block { range, successors, .. } = &flow.blocks[block];
@@ -229,8 +242,8 @@ impl Rewriter<'_> {
     /// when the lane is resumed.
     fn suspend(&mut self, block: usize, target: Label) {
         let Self { flow, region, code, .. } = self;
-        let changes = |it: &Register| flow.writers(*it).iter().any(|it| region.inside[it.0]);
-        let live: Vec<_> = self.divergence.live[block].iter().copied().filter(changes).collect();
+        let live = if flow.effort.is_left() { &self.changing[block][..] } else { &[] };
+        flow.effort.spend(MOVE_EFFORT * live.len());
         let saved = self.saved.take(code, live.iter().map(|it| flow.function.registers[it.0]));
         let resumes = &mut self.resumes[usize::from(!region.inside[block])];
         let first = if region.inside[block] { 0 } else { OUTSIDE };

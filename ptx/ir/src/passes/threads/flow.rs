@@ -3,9 +3,11 @@
 //! Every edge leads to a later block, except those that go back to the header of a loop, and the
 //! blocks of a loop are next to each other. Blocks that cannot be reached are left out.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::op::{Control, Op};
+use super::effort::Effort;
+use crate::op::{Control, DataOp, Op};
 use crate::program::{Function, Instruction, Operand, Register};
 
 pub(super) struct Block {
@@ -15,6 +17,10 @@ pub(super) struct Block {
     pub predecessors: Vec<usize>,
     /// The loop of which it is the header.
     pub heads: Option<Loop>,
+    /// The header of the innermost loop that it is in.
+    around: Option<usize>,
+    /// The earliest block that it may lead to: itself, or the header of its outermost loop.
+    floor: usize,
 }
 
 #[derive(Clone)]
@@ -27,27 +33,13 @@ pub(super) struct Loop {
 pub(super) struct Flow<'f> {
     pub function: &'f Function,
     pub blocks: Vec<Block>,
-    /// For each register, the instructions that write it.
+    pub effort: Effort,
+    /// For each register, the instructions that write it, in order.
     writers: Vec<Vec<Site<'f>>>,
 }
 
 /// An instruction, and the block that it is in.
 pub(super) type Site<'f> = (usize, &'f Instruction);
-
-pub(super) fn register_of(operand: Operand) -> Option<Register> {
-    match operand {
-        Operand::Register(register) | Operand::Not(register) => Some(register),
-        _ => None,
-    }
-}
-
-pub(super) fn reads(instruction: &Instruction) -> impl Iterator<Item = Register> {
-    instruction.inputs.iter().chain(&instruction.guard).filter_map(|&input| register_of(input))
-}
-
-pub(super) fn writes(instruction: &Instruction) -> impl Iterator<Item = Register> {
-    instruction.results.iter().flatten().copied()
-}
 
 /// Whether the instruction below runs next only if this one's guard is false.
 fn jumps(op: &Op) -> bool {
@@ -55,15 +47,14 @@ fn jumps(op: &Op) -> bool {
     matches!(op, Op::Control(Branch(_) | BranchIndexed(_) | Return | Exit))
 }
 
-/// Which of `count` nodes can be reached from `starts`, they included.
-pub(super) fn closure<I: IntoIterator<Item = usize>>(
-    count: usize,
+/// The nodes that can be reached from `starts`, they included.
+pub(super) fn reach<I: IntoIterator<Item = usize>>(
     starts: impl IntoIterator<Item = usize>,
     mut next: impl FnMut(usize) -> I,
-) -> Vec<bool> {
-    let (mut seen, mut waiting) = (vec![false; count], Vec::from_iter(starts));
+) -> BTreeSet<usize> {
+    let (mut seen, mut waiting) = (BTreeSet::new(), Vec::from_iter(starts));
     while let Some(node) = waiting.pop() {
-        if !std::mem::replace(&mut seen[node], true) {
+        if seen.insert(node) {
             waiting.extend(next(node));
         }
     }
@@ -71,9 +62,11 @@ pub(super) fn closure<I: IntoIterator<Item = usize>>(
 }
 
 impl<'f> Flow<'f> {
-    pub fn new(function: &'f Function) -> Self {
+    /// Fails if loops are nested too deeply to be worked out.
+    pub fn new(function: &'f Function) -> Option<Self> {
         let (ranges, edges) = basic_blocks(function);
-        let (order, loops) = wave_order(&edges);
+        let effort = Effort::new(function.body.len() + edges.iter().map(Vec::len).sum::<usize>());
+        let (order, loops) = wave_order(&edges, &effort)?;
         let mut position = vec![0; edges.len()];
         order.iter().enumerate().for_each(|(new, &old)| position[old] = new);
         let block = |(new, &old): (usize, &usize)| Block {
@@ -82,18 +75,25 @@ impl<'f> Flow<'f> {
             predecessors: Vec::new(),
             heads: loops[old]
                 .map(|(size, irreducible)| Loop { blocks: new..new + size, irreducible }),
+            around: None,
+            floor: new,
         };
         let mut blocks: Vec<_> = order.iter().enumerate().map(block).collect();
         let mut writers = vec![Vec::new(); function.registers.len()];
+        let mut open: Vec<Range<usize>> = Vec::new();
         for from in 0..blocks.len() {
+            while open.pop_if(|it| it.end <= from).is_some() {}
+            open.extend(blocks[from].heads.as_ref().map(|it| it.blocks.clone()));
+            blocks[from].around = open.last().map(|it| it.start);
+            blocks[from].floor = open.first().map_or(from, |it| it.start);
             for to in blocks[from].successors.clone() {
                 blocks[to].predecessors.push(from);
             }
             for instruction in &function.body[blocks[from].range.clone()] {
-                writes(instruction).for_each(|it| writers[it.0].push((from, instruction)));
+                instruction.writes().for_each(|it| writers[it.0].push((from, instruction)));
             }
         }
-        Self { function, blocks, writers }
+        Some(Self { function, blocks, effort, writers })
     }
 
     pub fn all(&self) -> Range<usize> {
@@ -101,6 +101,7 @@ impl<'f> Flow<'f> {
     }
 
     pub fn code(&self, block: usize) -> &'f [Instruction] {
+        self.effort.spend(self.blocks[block].range.len());
         &self.function.body[self.blocks[block].range.clone()]
     }
 
@@ -110,15 +111,32 @@ impl<'f> Flow<'f> {
 
     /// The instruction that chooses among the block's successors, if it has several.
     pub fn branch(&self, block: usize) -> Option<&'f Instruction> {
-        self.code(block).last().filter(|_| self.blocks[block].successors.len() > 1)
+        let Block { range, successors, .. } = &self.blocks[block];
+        (successors.len() > 1).then(|| &self.function.body[range.end - 1])
     }
 
     pub fn loops(&self) -> impl Iterator<Item = &Loop> {
         self.blocks.iter().filter_map(|block| block.heads.as_ref())
     }
 
+    /// The innermost loop that the block is in.
+    pub fn loop_around(&self, block: usize) -> Option<&Loop> {
+        self.blocks[self.blocks[block].around?].heads.as_ref()
+    }
+
+    /// For each block, whether it is the header of a loop that has a `wanted` one.
+    pub fn loops_with(&self, wanted: impl Fn(usize) -> bool) -> Vec<bool> {
+        let (mut found, mut next) = (vec![false; self.blocks.len()], usize::MAX);
+        for block in self.all().rev() {
+            next = if wanted(block) { block } else { next };
+            found[block] = self.blocks[block].heads.as_ref().is_some_and(|it| next < it.blocks.end);
+        }
+        found
+    }
+
     /// The edges that leave a loop.
     pub fn exits(&self, of: &Loop) -> impl Iterator<Item = (usize, usize)> {
+        self.effort.spend(of.blocks.len());
         let edges = |from: usize| self.blocks[from].successors.iter().map(move |&to| (from, to));
         of.blocks.clone().flat_map(edges).filter(|(_, to)| !of.blocks.contains(to))
     }
@@ -127,9 +145,16 @@ impl<'f> Flow<'f> {
         &self.writers[register.0]
     }
 
+    pub fn writers_in(&self, register: Register, blocks: &Range<usize>) -> &[Site<'f>] {
+        let all = self.writers(register);
+        let [start, end] = [blocks.start, blocks.end].map(|at| all.partition_point(|it| it.0 < at));
+        self.effort.spend(1 + end - start);
+        &all[start..end]
+    }
+
     /// The instruction that gives `operand` its value, if only one does.
     pub fn definition(&self, operand: Operand) -> Option<Site<'f>> {
-        match self.writers(register_of(operand)?) {
+        match self.writers(operand.register()?) {
             &[only] if only.1.guard.is_none() => Some(only),
             _ => None,
         }
@@ -140,7 +165,7 @@ impl<'f> Flow<'f> {
         for _ in 0..16 {
             match (operand, self.definition(operand)) {
                 (Operand::Register(_), Some((_, copy)))
-                    if matches!(copy.op, Op::Data(crate::op::DataOp::Move(1), _)) =>
+                    if matches!(copy.op, Op::Data(DataOp::Move(1), _)) =>
                 {
                     operand = copy.inputs[0];
                 }
@@ -157,36 +182,61 @@ impl<'f> Flow<'f> {
         }
     }
 
-    /// The blocks from which one that is `wanted` can be reached, by way of those that are `open`.
-    pub fn leading_to(
+    /// The blocks that can be reached from `starts` by way of those that are `open`.
+    pub fn following(
         &self,
-        wanted: impl Fn(usize) -> bool,
+        starts: impl IntoIterator<Item = usize>,
         open: impl Fn(usize) -> bool,
-    ) -> Vec<bool> {
-        let before =
-            |block: usize| self.blocks[block].predecessors.iter().copied().filter(|&it| open(it));
-        closure(self.blocks.len(), self.all().filter(|&block| wanted(block)), before)
+    ) -> BTreeSet<usize> {
+        self.along(starts, |block| &block.successors, open)
     }
 
-    /// For each block, the registers whose values at its start may be read.
-    pub fn live_registers(&self) -> Vec<Vec<Register>> {
+    /// The blocks from which one of `ends` can be reached by way of those that are `open`.
+    pub fn leading_to(
+        &self,
+        ends: impl IntoIterator<Item = usize>,
+        open: impl Fn(usize) -> bool,
+    ) -> BTreeSet<usize> {
+        self.along(ends, |block| &block.predecessors, open)
+    }
+
+    fn along(
+        &self,
+        starts: impl IntoIterator<Item = usize>,
+        edges: fn(&Block) -> &Vec<usize>,
+        open: impl Fn(usize) -> bool,
+    ) -> BTreeSet<usize> {
+        reach(starts, |block| {
+            let edges = edges(&self.blocks[block]);
+            self.effort.spend(1 + edges.len());
+            edges.iter().copied().filter(|&it| open(it))
+        })
+    }
+
+    /// For each block, the registers whose values at its start a `wanted` block may read. One that
+    /// cannot have been written yet has no value.
+    pub fn live_registers(&self, wanted: impl Fn(usize) -> bool) -> Vec<Vec<Register>> {
         let count = self.function.registers.len();
         let (mut exposed, mut set_in) = (vec![Vec::new(); count], vec![usize::MAX; count]);
-        for (block, instruction) in self.sites(self.all()) {
-            reads(instruction)
+        for (block, instruction) in self.sites(self.all()).filter(|it| wanted(it.0)) {
+            instruction
+                .reads()
                 .filter(|it| set_in[it.0] != block)
                 .for_each(|it| exposed[it.0].push(block));
             if instruction.guard.is_none() {
-                writes(instruction).for_each(|it| set_in[it.0] = block);
+                instruction.writes().for_each(|it| set_in[it.0] = block);
             }
         }
         let mut live = vec![Vec::new(); self.blocks.len()];
         let mut sets = vec![None; self.blocks.len()];
         for (register, mut waiting) in (0..).map(Register).zip(exposed) {
+            let Some(first) = self.writers(register).first() else { continue };
+            let floor = self.blocks[first.0].floor;
             let certain = self.writers(register).iter().filter(|it| it.1.guard.is_none());
             certain.for_each(|&(block, _)| sets[block] = Some(register));
-            while let Some(block) = waiting.pop() {
-                if live[block].last() != Some(&register) {
+            while let Some(block) = waiting.pop().filter(|_| self.effort.is_left()) {
+                self.effort.spend(1);
+                if block >= floor && live[block].last() != Some(&register) {
                     live[block].push(register);
                     let before = &self.blocks[block].predecessors;
                     waiting.extend(before.iter().filter(|&&it| sets[it] != Some(register)));
@@ -197,24 +247,27 @@ impl<'f> Flow<'f> {
     }
 
     /// The last block through which every way to any of `blocks` leads.
-    pub fn dominator(&self, blocks: impl Iterator<Item = usize>) -> Option<usize> {
+    pub fn dominator(&self, blocks: &BTreeSet<usize>) -> Option<usize> {
         let common = |above: &[Option<usize>], mut a: usize, mut b: usize| {
-            while a != b {
+            while a != b && self.effort.is_left() {
+                self.effort.spend(1);
                 (a, b) = (a.min(b), above[a.max(b)].unwrap_or(0));
             }
             a
         };
         let mut above = vec![None; self.blocks.len()];
         let mut changed = true;
-        while std::mem::take(&mut changed) {
+        while std::mem::take(&mut changed) && self.effort.is_left() {
+            self.effort.spend(self.blocks.len());
             for block in self.all().skip(1) {
-                let before = self.blocks[block].predecessors.iter().copied();
+                // From the last, the search goes up the tree only once.
+                let before = self.blocks[block].predecessors.iter().rev().copied();
                 let known = before.filter(|&it| it == 0 || above[it].is_some());
                 let found = known.reduce(|a, b| common(&above, a, b));
                 changed |= std::mem::replace(&mut above[block], found) != found;
             }
         }
-        blocks.reduce(|a, b| common(&above, a, b))
+        blocks.iter().rev().copied().reduce(|a, b| common(&above, a, b))
     }
 }
 
@@ -235,13 +288,9 @@ fn basic_blocks(function: &Function) -> (Vec<Range<usize>>, Vec<Vec<usize>>) {
     }
     let successors = |(block, range): (usize, &Range<usize>)| {
         let last = &function.body[range.end - 1];
-        let targets = match &last.op {
-            Op::Control(Control::Branch(label)) => std::slice::from_ref(label),
-            Op::Control(Control::BranchIndexed(labels)) => labels,
-            _ => &[],
-        };
         let below = (last.guard.is_some() || !jumps(&last.op)).then_some(block + 1);
-        let mut all: Vec<_> = targets.iter().map(|label| labelled[label.0]).chain(below).collect();
+        let mut all: Vec<_> =
+            last.targets().iter().map(|label| labelled[label.0]).chain(below).collect();
         all.sort_unstable();
         all.dedup();
         all
@@ -250,10 +299,13 @@ fn basic_blocks(function: &Function) -> (Vec<Range<usize>>, Vec<Vec<usize>>) {
     (ranges, edges)
 }
 
-/// The nodes in order, and for each header the size of its loop and whether that is irreducible.
+/// A loop's size, and whether it is irreducible.
+type Extent = Option<(usize, bool)>;
+
+/// The nodes in order, and the loop of which each is the header.
 ///
 /// A header's loop is those of its descendants in a depth-first search that lead back to it.
-fn wave_order(edges: &[Vec<usize>]) -> (Vec<usize>, Vec<Option<(usize, bool)>>) {
+fn wave_order(edges: &[Vec<usize>], effort: &Effort) -> Option<(Vec<usize>, Vec<Extent>)> {
     // A node's descendants are those that finish while it is on the stack.
     let (mut descendants, mut finished) = (vec![0..0; edges.len()], Vec::new());
     let (mut before, mut stack) = (vec![Vec::new(); edges.len()], vec![(0, edges[0].iter())]);
@@ -280,6 +332,7 @@ fn wave_order(edges: &[Vec<usize>]) -> (Vec<usize>, Vec<Option<(usize, bool)>>) 
         keys[header].push(number);
         let mut found = (!waiting.is_empty()).then_some((1, false));
         while let (Some(node), Some((size, irreducible))) = (waiting.pop(), &mut found) {
+            effort.spend(1);
             if !is_inside(&node) {
                 *irreducible = true;
             } else if keys[node].last() != Some(&number) {
@@ -288,8 +341,8 @@ fn wave_order(edges: &[Vec<usize>]) -> (Vec<usize>, Vec<Option<(usize, bool)>>) 
                 *size += 1;
             }
         }
-        loops[header] = found;
+        loops[header] = effort.is_left().then_some(found)?;
     }
     finished.sort_by(|&a, &b| keys[a].cmp(&keys[b]));
-    (finished, loops)
+    Some((finished, loops))
 }

@@ -5,11 +5,13 @@
 //! So a branch matters if lanes on two sides of it can come to one kind first. If the other side
 //! came to another kind first, the program would hang, so that branch does not divide the lanes.
 
-use super::callees::{Callees, callee};
+use std::collections::BTreeSet;
+
+use super::callees::Callees;
 use super::divergence::Divergence;
-use super::flow::{Flow, closure, register_of};
+use super::flow::Flow;
 use super::spread::{Axes, LANES, ROWS};
-use crate::op::{BitOp, Compare, Op, Relation, SyncOp, Vote, WarpOp};
+use crate::op::{ACTIVE_LANES, BitOp, Compare, Op, Relation, SyncOp, Vote, WarpOp};
 use crate::program::{Instruction, Operand};
 
 pub(super) const ALL_LANES: Operand = Operand::Immediate(u32::MAX as u64);
@@ -21,7 +23,9 @@ pub(super) type Kinds = u64;
 pub(super) fn member_mask(Instruction { op, inputs, .. }: &Instruction) -> Option<Operand> {
     match op {
         Op::Warp(WarpOp::Activemask, _) => None,
-        Op::Warp(..) | Op::Sync(SyncOp::WarpBarrier) => inputs.last().copied(),
+        Op::Warp(..) | Op::Sync(SyncOp::WarpBarrier) => {
+            inputs.last().copied().filter(|&it| it != ACTIVE_LANES)
+        }
         _ => (op.is_barrier() || is_aligned(op)).then_some(ALL_LANES),
     }
 }
@@ -55,7 +59,10 @@ pub(super) fn find<'f>(flow: &Flow<'f>, callees: &Callees) -> Vec<Option<Meeting
         let instruction = flow.code(block).get(1)?;
         let (op, mask) = (&instruction.op, member_mask(instruction));
         let kinds = match mask {
-            None => callee(op).filter(|&it| callees.meets[it]).map(|_| Kinds::MAX)?,
+            None => instruction
+                .callee()
+                .filter(|it| callees.meeting.contains(it))
+                .map(|_| Kinds::MAX)?,
             Some(_) if is_aligned(op) => 0,
             Some(_) => {
                 let number = known.iter().position(|&it| it == op).unwrap_or_else(|| {
@@ -76,7 +83,7 @@ pub(super) fn find<'f>(flow: &Flow<'f>, callees: &Callees) -> Vec<Option<Meeting
 #[derive(Default)]
 pub(super) struct Scattered {
     /// Their blocks, and those of the branches that divide the lanes.
-    pub blocks: Vec<usize>,
+    pub blocks: BTreeSet<usize>,
     pub kinds: Kinds,
 }
 
@@ -98,8 +105,18 @@ pub(super) fn scattered(
     let within = |blocks: &mut dyn Iterator<Item = usize>| -> Vec<_> {
         blocks.filter_map(|block| Some((block, meetings[block]?))).collect()
     };
+    // PTX has a warp's lanes go round a loop with an aligned operation equally often.
+    let is_aligned = |op| is_aligned(op) || is_aligned_barrier(op);
+    let aligned =
+        flow.loops_with(|it| meetings[it].is_some_and(|it| is_aligned(&it.instruction.op)));
+    let leaves_an_aligned_loop = |&branch: &usize| {
+        flow.loop_around(branch).is_some_and(|around| {
+            aligned[around.blocks.start]
+                && flow.blocks[branch].successors.iter().any(|side| !around.blocks.contains(side))
+        })
+    };
     let mut found = Scattered::default();
-    for branch in divergence.branches().filter(|&it| !leaves_an_aligned_loop(flow, meetings, it)) {
+    for branch in divergence.branches().filter(|it| !leaves_an_aligned_loop(it)) {
         let (mut on_one_side, mut on_two_sides) = (0, 0);
         for &side in &flow.blocks[branch].successors {
             on_two_sides |= on_one_side & first[side];
@@ -111,10 +128,11 @@ pub(super) fn scattered(
         if paired.is_empty() {
             continue;
         }
-        let meets_apart =
-            |&side: &usize| leads_to_meeting(flow, meetings, side, &|it| split.covers(it));
+        let places = split.apart.iter().copied().filter(|&it| meetings[it].is_some());
+        let meeting_apart = flow.leading_to(places, |it| split.covers(it));
         let in_rounds = !split.uneven_loops.is_empty();
-        let in_arms = !in_rounds && flow.blocks[branch].successors.iter().all(meets_apart);
+        let in_arms = !in_rounds
+            && flow.blocks[branch].successors.iter().all(|side| meeting_apart.contains(side));
         // Rows are nearly always whole warps, so they count only where each arm has a meeting.
         let axes = if in_arms && axes == ROWS { LANES } else { axes & LANES };
         let is_scattered = |&(block, meeting): &(usize, Meeting<'_>)| {
@@ -130,28 +148,11 @@ pub(super) fn scattered(
         }
     }
     // LLVM gives such a loop a header of its own choice, and so rounds that we cannot foresee.
-    for tangle in flow.loops().filter(|it| it.irreducible && divergence.branches().next().is_some())
-    {
+    let is_divided = divergence.branches().next().is_some();
+    for tangle in flow.loops().filter(|it| it.irreducible && is_divided) {
         found.add(tangle.blocks.start, within(&mut tangle.blocks.clone()));
     }
     found
-}
-
-/// PTX has a warp's lanes go round a loop with an aligned operation equally often.
-fn leaves_an_aligned_loop(
-    flow: &Flow<'_>,
-    meetings: &[Option<Meeting<'_>>],
-    branch: usize,
-) -> bool {
-    let is_aligned = |op| is_aligned(op) || is_aligned_barrier(op);
-    let around = flow.loops().filter(|it| it.blocks.contains(&branch)).last();
-    around.is_some_and(|around| {
-        flow.blocks[branch].successors.iter().any(|side| !around.blocks.contains(side))
-            && meetings[around.blocks.clone()]
-                .iter()
-                .flatten()
-                .any(|it| is_aligned(&it.instruction.op))
-    })
 }
 
 /// For each block, the kinds that a lane can come to from there before the whole warp meets.
@@ -169,17 +170,6 @@ fn first_kinds(flow: &Flow<'_>, meetings: &[Option<Meeting<'_>>]) -> Vec<Kinds> 
         }
     }
     first
-}
-
-fn leads_to_meeting(
-    flow: &Flow<'_>,
-    meetings: &[Option<Meeting<'_>>],
-    from: usize,
-    open: &dyn Fn(usize) -> bool,
-) -> bool {
-    let next = |block: usize| flow.blocks[block].successors.iter().copied().filter(|&it| open(it));
-    let reached = closure(meetings.len(), open(from).then_some(from), next);
-    reached.into_iter().zip(meetings).any(|(reached, meeting)| reached && meeting.is_some())
 }
 
 /// The axes along which the lanes of one member mask may differ.
@@ -211,7 +201,7 @@ fn is_made_for(divergence: &Divergence<'_>, mask: Operand, branch: usize, user: 
     }
     // A compiler often repeats the comparison, or its opposite, for the branch.
     let test = |predicate: Operand| {
-        let (_, it) = flow.definition(flow.original(Operand::Register(register_of(predicate)?)))?;
+        let (_, it) = flow.definition(flow.original(Operand::Register(predicate.register()?)))?;
         let op = match it.op {
             Op::Compare(compare) => {
                 let relation = match compare.relation {

@@ -1,22 +1,37 @@
 //! Loops in which a lane waits for another thread, and whether that may be one of its own warp.
 //!
 //! A loop spins if what it polls decides whether it ends, and it can go round without getting on.
-//! It gets on when its address moves, as in probing a table, and when a compare-and-swap fails
-//! against the last value seen, for then another thread has succeeded.
+//! It gets on when a compare-and-swap fails against the last value seen, for then another thread has
+//! succeeded; and when its address moves, as in probing a table, unless it claims what is given back.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::callees::{Callees, callee};
+use super::callees::Callees;
 use super::columns::Column;
 use super::divergence::Divergence;
-use super::flow::{Flow, Loop, Site, closure, reads, register_of, writes};
+use super::flow::{Flow, Loop, Site};
 use super::meetings::Meeting;
 use super::split::Split;
 use crate::op::{
-    AtomicOp, Control, DataOp, MbarrierOp, Memory, MemoryOp, Op, Order, Space, SyncOp, ThreadsOp,
+    AtomicOp, Control, DataOp, Logic, MbarrierOp, Memory, MemoryOp, Op, Order, Space, SyncOp,
+    ThreadsOp,
 };
-use crate::program::{Instruction, Operand, Place, Program, Register};
+use crate::program::{Instruction, Operand, Program, Register};
 use crate::system::Service;
+
+/// The addresses that a failing thread stores to. `early_exits` sees that those stores are made.
+#[derive(Clone, Copy)]
+pub(super) struct Flags([Option<Operand>; 2]);
+
+impl Flags {
+    pub fn of(program: &Program) -> Self {
+        Self([Service::Failure, Service::Stop].map(|it| it.find(program)))
+    }
+
+    fn are_set_by(self, instruction: &Instruction) -> bool {
+        instruction.inputs.first().is_some_and(|&it| self.0.contains(&Some(it)))
+    }
+}
 
 /// The access, if it is to memory that other threads can change.
 fn shared_access(op: &Op) -> Option<Memory> {
@@ -37,65 +52,113 @@ pub(super) fn may_poll(Instruction { op, results, .. }: &Instruction) -> bool {
         || matches!(op, Op::Threads(ThreadsOp::Mbarrier { op: MbarrierOp::Test { .. }, .. }))
 }
 
+/// Whether a plain load after it may see what another thread stored before.
+pub(super) fn orders_loads(op: &Op) -> bool {
+    matches!(op, Op::Sync(_) | Op::Threads(_))
+}
+
 /// Whether it may end another thread's wait.
 fn may_release(op: &Op) -> bool {
     shared_access(op).is_some_and(|access| !matches!(access.op, MemoryOp::Load { .. }))
         || matches!(op, Op::Threads(ThreadsOp::Mbarrier { op, .. }) if !matches!(op, MbarrierOp::Test { .. }))
-        || callee(op).is_some()
+        || matches!(op, Op::Control(Control::Call(..)))
 }
 
 /// The headers of the loops that spin, among those that are `polling`.
-pub(super) fn find(divergence: &Divergence<'_>, callees: &Callees, polling: &[bool]) -> Vec<usize> {
+pub(super) fn find(
+    divergence: &Divergence<'_>,
+    callees: &Callees,
+    polling: &[bool],
+    flags: Flags,
+) -> BTreeSet<usize> {
     let flow = divergence.flow;
-    let spins = |&of: &&Loop| {
-        polling[of.blocks.start] && Candidate { divergence, flow, callees, of }.spins()
+    let unlocks = |it: &Instruction| match shared_access(&it.op) {
+        Some(Memory { op: MemoryOp::Store, order, .. }) => {
+            order != Order::Weak && !flags.are_set_by(it)
+        }
+        Some(access) => {
+            matches!(access.op, MemoryOp::Atomic(AtomicOp::Exch | AtomicOp::Logic(Logic::And)))
+        }
+        None => callees.polls(it),
     };
-    divergence.flow.loops().filter(spins).map(|it| it.blocks.start).collect()
+    let last_unlock = flow.all().rfind(|&block| flow.code(block).iter().any(unlocks));
+    let spins = |&of: &&Loop| {
+        let gives_back = last_unlock >= Some(of.blocks.end);
+        polling[of.blocks.start]
+            && flow.effort.is_left()
+            && Candidate { divergence, flow, callees, of, gives_back }.spins()
+    };
+    flow.loops().filter(spins).map(|it| it.blocks.start).collect()
 }
 
-/// The blocks of the spinning loops that keep lanes of the same warp from a write, and those of the
-/// branches that part them. Lanes that first come to a meeting of the warp wait there on any GPU.
+/// The headers of the spinning loops that keep lanes of the same warp from a write, and the blocks of
+/// the branches that part them. Lanes that first come to a meeting of the warp wait there on any GPU.
 pub(super) fn starving(
-    program: &Program,
     divergence: &Divergence<'_>,
     meetings: &[Option<Meeting<'_>>],
-    spinning: &[usize],
+    spinning: &BTreeSet<usize>,
+    flags: Flags,
     is_kernel: bool,
+) -> BTreeSet<usize> {
+    let flow = divergence.flow;
+    let mut by_column = HashMap::<_, BTreeSet<_>>::new();
+    for spin in spinning.iter().filter_map(|&header| flow.loop_around(header)) {
+        by_column.entry(polled_column(divergence, spin)).or_default().insert(spin.blocks.start);
+    }
+    let mut found = BTreeSet::new();
+    for (column, headers) in by_column.iter().take_while(|_| flow.effort.is_left()) {
+        let is_elsewhere = |it: &Instruction| {
+            let is_plain = matches!(it.op, Op::Memory(Memory { order: Order::Weak, .. }));
+            column.is_some() && (is_plain || Column::of(divergence, it) == *column)
+        };
+        let releases = |it: &Instruction| {
+            may_release(&it.op) && !flags.are_set_by(it) && !is_elsewhere(it)
+                || !is_kernel && it.op == Op::Control(Control::Return)
+        };
+        found.extend(starving_among(divergence, meetings, headers, &releases));
+    }
+    found
+}
+
+/// [`starving`], for loops whose wait the same instructions may end.
+fn starving_among(
+    divergence: &Divergence<'_>,
+    meetings: &[Option<Meeting<'_>>],
+    headers: &BTreeSet<usize>,
+    releases: &dyn Fn(&Instruction) -> bool,
 ) -> Vec<usize> {
     let flow = divergence.flow;
     let is_open = |block: usize| !meetings[block].is_some_and(|it| it.holds_the_warp);
-    let traps = |it: &Instruction| matches!(it.inputs[..], [Operand::Address(Place::Static(id), _), ..] if program.statics[id.0].name == Service::Failure.name());
+    let writes = flow.all().filter(|&it| is_open(it) && flow.code(it).iter().any(releases));
+    // LLVM moves a write that only the last round makes, such as a critical section, out of the loop.
+    let has_section = |spin: &&Loop| {
+        let code = || flow.sites(spin.blocks.clone()).map(|it| it.1);
+        code().any(releases) && code().filter(|it| releases(it) || may_poll(it)).count() > 1
+    };
+    let spins = headers.iter().filter_map(|&it| flow.loop_around(it));
+    let after_sections = spins.filter(has_section).flat_map(|it| flow.exits(it)).map(|(_, to)| to);
+    let may_write = flow.leading_to(writes.chain(after_sections), is_open);
+    let may_spin = flow.leading_to(headers.iter().copied(), |_| true);
     let mut found = Vec::new();
-    for spin in spinning.iter().filter_map(|&header| flow.blocks[header].heads.as_ref()) {
-        let (header, column) = (spin.blocks.start, polled_column(divergence, spin));
-        let is_elsewhere = |it: &Instruction| {
-            let is_plain = matches!(it.op, Op::Memory(Memory { order: Order::Weak, .. }));
-            column.is_some() && (is_plain || Column::of(divergence, it) == column)
-        };
-        let releases = |it: &Instruction| {
-            may_release(&it.op) && !traps(it) && !is_elsewhere(it)
-                || !is_kernel && it.op == Op::Control(Control::Return)
-        };
-        let writes: Vec<_> =
-            flow.all().map(|it| is_open(it) && flow.code(it).iter().any(releases)).collect();
-        let may_write = flow.leading_to(|it| writes[it], is_open);
-        let may_spin = flow.leading_to(|it| it == header, |_| true);
-        for branch in divergence.branches().filter(|&it| may_spin[it]) {
-            let split = Split::at(flow, branch, &|it| may_spin[it] || may_write[it]);
-            let sides = &flow.blocks[branch].successors;
-            let starves = split.covers(header)
-                && if spin.blocks.contains(&branch) {
-                    flow.exits(spin).any(|(_, to)| may_write[to])
-                } else {
-                    let spins =
-                        flow.leading_to(|it| it == header, |it| it != branch && split.covers(it));
-                    let others_spin =
-                        |side| sides.iter().any(|&other| other != side && spins[other]);
-                    sides.iter().any(|&side| may_write[side] && others_spin(side))
-                };
-            if starves {
-                found.extend([branch, header]);
+    for branch in divergence.branches().filter(|it| may_spin.contains(it)) {
+        let split =
+            Split::at(flow, branch, &|it| may_spin.contains(&it) || may_write.contains(&it));
+        let covered = split.apart.iter().filter(|it| headers.contains(it));
+        let (around, beside): (Vec<_>, Vec<_>) = covered
+            .filter_map(|&it| flow.loop_around(it))
+            .partition(|it| it.blocks.contains(&branch));
+        for spin in around {
+            if flow.exits(spin).any(|(_, to)| may_write.contains(&to)) {
+                found.extend([branch, spin.blocks.start]);
             }
+        }
+        let beside = || beside.iter().map(|it| it.blocks.start);
+        let spins = flow.leading_to(beside(), |it| it != branch && split.covers(it));
+        let sides = &flow.blocks[branch].successors;
+        let spinning_sides = sides.iter().filter(|it| spins.contains(it)).count();
+        let others_spin = |side| spinning_sides > usize::from(spins.contains(side));
+        if sides.iter().any(|side| may_write.contains(side) && others_spin(side)) {
+            found.extend(beside().chain([branch]));
         }
     }
     found
@@ -117,6 +180,8 @@ struct Candidate<'a> {
     flow: &'a Flow<'a>,
     callees: &'a Callees,
     of: &'a Loop,
+    /// Whether something after the loop may unlock what it has claimed.
+    gives_back: bool,
 }
 
 impl<'a> Candidate<'a> {
@@ -125,38 +190,53 @@ impl<'a> Candidate<'a> {
     }
 
     fn writers(&self, register: Register) -> impl Iterator<Item = Site<'a>> {
-        self.flow.writers(register).iter().copied().filter(|it| self.of.blocks.contains(&it.0))
+        self.flow.writers_in(register, &self.of.blocks).iter().copied()
     }
 
     fn spins(&self) -> bool {
         let has_fence = self.sites().any(|(_, it)| matches!(it.op, Op::Sync(SyncOp::Fence(..))));
-        let retries: Vec<_> =
-            self.sites().filter(|it| self.is_retry(it.1)).map(|it| it.0).collect();
+        let mut atomics = HashMap::new();
+        for (_, it) in self.sites() {
+            if let Op::Memory(Memory { op: MemoryOp::Atomic(_), offset, .. }) = it.op {
+                *atomics.entry((it.inputs[0], offset)).or_default() += 1;
+            }
+        }
+        let mut polls: Vec<_> =
+            self.sites().filter(|it| self.polls(it.1, has_fence, &atomics)).collect();
+        if !self.decide_the_end(&polls) {
+            return false;
+        }
+        let retries: HashSet<_> =
+            polls.iter().filter(|it| self.is_retry(it.1)).map(|it| it.0).collect();
         let mut idle = HashMap::new();
-        let polls =
-            self.sites().filter(|&(_, it)| self.polls(it, has_fence)).filter(|&(block, it)| {
-                let address = it.inputs.first().and_then(|&it| register_of(it));
-                idle.entry(address).or_insert_with(|| self.idle_rounds(address, &retries))[block]
-            });
-        let polls: Vec<_> = polls.map(|it| it.1).collect();
-        !polls.is_empty() && self.decide_the_end(&polls)
+        polls.retain(|(block, it)| {
+            let borrows = self.gives_back && matches!(it.op, Op::Memory(_)) && may_release(&it.op);
+            let address = it.inputs.first().and_then(|it| it.register()).filter(|_| !borrows);
+            self.flow.effort.is_left()
+                && idle
+                    .entry(address)
+                    .or_insert_with(|| self.idle_rounds(address, &retries))
+                    .contains(block)
+        });
+        self.decide_the_end(&polls)
     }
 
-    fn polls(&self, instruction: &Instruction, has_fence: bool) -> bool {
+    /// `atomics` has the number of the loop's atomic operations on each address.
+    fn polls(
+        &self,
+        instruction: &Instruction,
+        has_fence: bool,
+        atomics: &HashMap<(Operand, i64), usize>,
+    ) -> bool {
         let Some(access) = shared_access(&instruction.op) else {
-            return may_poll(instruction) && !instruction.results.is_empty()
-                || callee(&instruction.op).is_some_and(|it| self.callees.polls[it]);
+            return self.callees.polls(instruction) && !matches!(instruction.op, Op::Sync(_));
         };
         match access.op {
             MemoryOp::Load { read_only } => !read_only && (has_fence || may_poll(instruction)),
             // A counter that hands out work gets on, unless the loop undoes its step.
             MemoryOp::Atomic(AtomicOp::Add | AtomicOp::Inc | AtomicOp::Dec) => {
-                let is_alike = |(_, it): &Site<'_>| {
-                    matches!(it.op, Op::Memory(Memory { op: MemoryOp::Atomic(_), offset, .. })
-                        if offset == access.offset && it.inputs[0] == instruction.inputs[0])
-                };
                 self.flow.constant(instruction.inputs[1]) == Some(0)
-                    || self.sites().filter(is_alike).count() > 1
+                    || atomics[&(instruction.inputs[0], access.offset)] > 1
             }
             MemoryOp::Atomic(_) | MemoryOp::Store => may_poll(instruction),
         }
@@ -165,11 +245,11 @@ impl<'a> Candidate<'a> {
     /// The instructions in the loop that feed `register`, by way of those that are `followed`.
     fn sources(&self, register: Register, followed: impl Fn(&Op) -> bool) -> Vec<Site<'a>> {
         let (mut seen, mut waiting, mut found) = (HashSet::new(), vec![register], Vec::new());
-        while let Some(register) = waiting.pop() {
+        while let Some(register) = waiting.pop().filter(|_| self.flow.effort.is_left()) {
             if seen.insert(register) {
                 for site in self.writers(register) {
                     found.push(site);
-                    waiting.extend(reads(site.1).filter(|_| followed(&site.1.op)));
+                    waiting.extend(site.1.reads().filter(|_| followed(&site.1.op)));
                 }
             }
         }
@@ -182,12 +262,10 @@ impl<'a> Candidate<'a> {
         else {
             return false;
         };
-        let Some(expected) = register_of(inputs[1]) else { return false };
+        let Some(expected) = inputs[1].register() else { return false };
         let copies = |op: &Op| matches!(op, Op::Data(DataOp::Move(_), _) | Op::Convert(_));
         let is_seen = |(_, it): &Site<'_>| match copies(&it.op) {
-            true => {
-                register_of(it.inputs[0]).is_some_and(|from| self.writers(from).next().is_some())
-            }
+            true => it.inputs[0].register().is_some_and(|from| self.writers(from).next().is_some()),
             false => may_poll(it),
         };
         let sources = self.sources(expected, copies);
@@ -200,8 +278,8 @@ impl<'a> Candidate<'a> {
         let is_choice = |(_, it): Site<'_>| {
             it.guard.is_some() || matches!(it.op, Op::Compare(_) | Op::Data(DataOp::Selp, _))
         };
-        while let Some(instruction) = waiting.pop() {
-            match (&instruction.op, instruction.inputs.first().and_then(|&it| register_of(it))) {
+        while let Some(instruction) = waiting.pop().filter(|_| self.flow.effort.is_left()) {
+            match (&instruction.op, instruction.inputs.first().and_then(|it| it.register())) {
                 _ if is_choice((0, instruction)) => return false,
                 (Op::Data(DataOp::Move(1), _), None) => return false,
                 (Op::Data(DataOp::Move(1), _), Some(from)) => {
@@ -212,7 +290,7 @@ impl<'a> Candidate<'a> {
                 }
                 (Op::Memory(_), _) => {}
                 _ => {
-                    let steps = reads(instruction).filter(|&it| it != carried);
+                    let steps = instruction.reads().filter(|&it| it != carried);
                     if steps.flat_map(|it| self.sources(it, |_| true)).any(is_choice) {
                         return false;
                     }
@@ -222,48 +300,53 @@ impl<'a> Candidate<'a> {
         true
     }
 
-    /// For each block, whether a round through it can leave `address` as it is and retry nothing.
-    fn idle_rounds(&self, address: Option<Register>, retries: &[usize]) -> Vec<bool> {
-        let (header, blocks) = (self.of.blocks.start, &self.flow.blocks);
-        let mut getting_on: HashSet<_> = retries.iter().copied().collect();
-        for (block, source) in address.iter().flat_map(|&it| self.sources(it, |_| true)) {
-            let mut carried = writes(source).filter(|it| self.divergence.live[header].contains(it));
+    /// The blocks of the rounds that can leave `address` as it is and retry nothing.
+    fn idle_rounds(&self, address: Option<Register>, retries: &HashSet<usize>) -> BTreeSet<usize> {
+        let (flow, header) = (self.flow, self.of.blocks.start);
+        let mut moving = HashSet::new();
+        // What is only compared decides whether the address moves, and is no part of it.
+        let is_part = |op: &Op| !matches!(op, Op::Compare(_));
+        for (block, source) in address.iter().flat_map(|&it| self.sources(it, is_part)) {
+            let live = &self.divergence.live[header];
+            let mut carried =
+                source.writes().filter(|it| live.binary_search_by_key(&it.0, |it| it.0).is_ok());
             if carried.any(|carried| self.moves_on(source, carried)) {
-                getting_on.insert(block);
+                moving.insert(block);
             }
         }
-        let is_idle = |block: &usize| self.of.blocks.contains(block) && !getting_on.contains(block);
-        let idle = |list: &'a [usize]| list.iter().copied().filter(is_idle);
-        let after =
-            closure(blocks.len(), Some(header).filter(is_idle), |it| idle(&blocks[it].successors));
-        let before = closure(blocks.len(), idle(&blocks[header].predecessors), |it| {
-            idle(&blocks[it].predecessors)
-        });
-        after.into_iter().zip(before).map(|(after, before)| after && before).collect()
+        let is_idle = |block: usize| {
+            self.of.blocks.contains(&block) && !moving.contains(&block) && !retries.contains(&block)
+        };
+        let ends = flow.blocks[header].predecessors.iter().copied().filter(|&it| is_idle(it));
+        let after = flow.following(Some(header).filter(|&it| is_idle(it)), is_idle);
+        &after & &flow.leading_to(ends, is_idle)
     }
 
     /// Whether the results of `polls` bear on the round in which a lane leaves. Unoptimised code
     /// and calls pass them through local memory, which counts as one value.
-    fn decide_the_end(&self, polls: &[&Instruction]) -> bool {
-        let mut affected: HashSet<_> = polls.iter().flat_map(|it| writes(it)).collect();
-        let mut in_memory = polls.iter().any(|it| callee(&it.op).is_some());
+    fn decide_the_end(&self, polls: &[Site<'_>]) -> bool {
+        let mut affected: HashSet<_> = polls.iter().flat_map(|it| it.1.writes()).collect();
+        let mut in_memory = polls.iter().any(|it| it.1.callee().is_some());
+        let exits: HashSet<_> = self.flow.exits(self.of).map(|(_, to)| to).collect();
+        let is_near = |block| self.of.blocks.contains(&block) || exits.contains(&block);
         let is_local = |op: &Op| matches!(op, Op::Memory(it) if matches!(it.space, Space::Local | Space::Generic));
         let stores = |it: &Instruction| is_local(&it.op) && it.results.is_empty();
         let mut branches = HashSet::new();
         loop {
             let known = (affected.len(), in_memory);
             for (block, instruction) in self.sites() {
-                if !(reads(instruction).any(|it| affected.contains(&it))
+                if !(instruction.reads().any(|it| affected.contains(&it))
                     || in_memory && is_local(&instruction.op))
                 {
                     continue;
                 }
-                affected.extend(writes(instruction));
+                affected.extend(instruction.writes());
                 in_memory |= stores(instruction);
                 if self.flow.branch(block).is_some_and(|it| std::ptr::eq(it, instruction))
                     && branches.insert(block)
+                    && self.flow.effort.is_left()
                 {
-                    let split = Split::at(self.flow, block, &|_| true);
+                    let split = Split::at(self.flow, block, &is_near);
                     if split.uneven_loops.contains(&self.of.blocks.start) {
                         return true;
                     }
@@ -271,7 +354,7 @@ impl<'a> Candidate<'a> {
                     in_memory |= split.apart.iter().flat_map(|&it| self.flow.code(it)).any(stores);
                 }
             }
-            if known == (affected.len(), in_memory) {
+            if known == (affected.len(), in_memory) || !self.flow.effort.is_left() {
                 return false;
             }
         }

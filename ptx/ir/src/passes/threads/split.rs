@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use super::flow::Flow;
+use crate::program::Register;
 
 #[derive(Default)]
 pub(super) struct Split {
@@ -42,7 +43,9 @@ impl Split {
             walk.go(branch, next, group);
         }
         while let Some(((block, end), group)) = walk.waiting.pop_first() {
-            if walk.waiting.values().all(|&other| other == group) {
+            let alike = walk.waiting.values().take_while(|&&other| other == group).count();
+            flow.effort.spend(1 + alike);
+            if alike == walk.waiting.len() || !flow.effort.is_left() {
                 break;
             }
             match flow.blocks.get(!end).and_then(|header| header.heads.as_ref()) {
@@ -61,9 +64,23 @@ impl Split {
                 }
             }
         }
-        walk.split.apart.sort_unstable();
-        walk.split.apart.dedup();
+        for blocks in [&mut walk.split.apart, &mut walk.split.joins] {
+            blocks.sort_unstable();
+            blocks.dedup();
+        }
         walk.split
+    }
+
+    /// Whether lanes write the register while they are apart.
+    pub fn writes(&self, flow: &Flow<'_>, register: Register) -> bool {
+        let (Some(&first), Some(&last)) = (self.apart.first(), self.apart.last()) else {
+            return false;
+        };
+        let all = flow.writers(register);
+        let from_first = all[all.partition_point(|it| it.0 < first)..].iter().map(|it| it.0);
+        flow.effort.spend(1);
+        (from_first.take_while(|&block| block <= last).inspect(|_| flow.effort.spend(1)))
+            .any(|block| self.covers(block))
     }
 
     pub fn covers(&self, block: usize) -> bool {
@@ -78,6 +95,7 @@ impl Walk<'_> {
     }
 
     fn go(&mut self, from: usize, to: usize, group: usize) {
+        self.flow.effort.spend(1);
         let place = match &self.flow.blocks[to].heads {
             _ if !(self.wanted)(to) => return,
             Some(around) if to <= from && around.blocks.contains(&self.branch) => {

@@ -37,18 +37,18 @@ pub(super) fn emit<'a>(
 ) -> Option<Value<'a>> {
     let [state, number, count] = [x[0], x[1], x[2]].map(|it| it.apply("amdgcn.readfirstlane", &[]));
     let counted = |predicate| arrive(state, number, count, predicate, arrival != Arrival::Arrive);
-    let whole = |op| sync::emit(b, op, &x[3..], tally).unwrap_or(b.u32(0));
+    let whole = |op| sync::unaligned(b, op, &x[3..], tally).unwrap_or(b.u32(0));
     let is_whole = count.equals(0);
     match arrival {
         Arrival::Arrive => _ = counted(b.bool(false)),
-        Arrival::Sync => _ = either(is_whole, || whole(SyncOp::Barrier), || counted(b.bool(false))),
+        Arrival::Sync => _ = either(is_whole, || whole(None), || counted(b.bool(false))),
         Arrival::Reduce(op) => {
             let reduced = || match op {
                 Tally::Popc => counted(x[3]),
                 Tally::Or => !counted(x[3]).equals(0),
                 Tally::And => counted(!x[3]).equals(0),
             };
-            return Some(either(is_whole, || whole(SyncOp::BarrierReduce(op)), reduced));
+            return Some(either(is_whole, || whole(Some(op)), reduced));
         }
     }
     None

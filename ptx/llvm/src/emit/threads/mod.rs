@@ -3,7 +3,7 @@
 mod counted;
 mod mbarrier;
 
-use ptx_ir::op::{Space, SyncOp, ThreadsOp};
+use ptx_ir::op::{Space, ThreadsOp};
 
 use super::sync;
 use crate::builder::{Builder, Value};
@@ -17,7 +17,7 @@ pub(super) fn emit<'a>(
 ) -> Option<Value<'a>> {
     match op {
         ThreadsOp::CountedBarrier(arrival) => counted::emit(b, arrival, x, tally),
-        ThreadsOp::UnalignedBarrier(op) => sync::emit(b, SyncOp::block_barrier(op), x, tally),
+        ThreadsOp::UnalignedBarrier(op) => sync::unaligned(b, op, x, tally),
         ThreadsOp::ClearBarriers => {
             counted::clear(b, x[0], tally);
             None
