@@ -100,6 +100,7 @@ fn the_linker() {
     for message in [
         "`scale` is defined both in first.ptx and in second.ptx",
         "no unit defines what is used as `scale` in main.ptx",
+        "--> unit.ptx:4:24",
         "`absent` is `.extern` and nothing defines it",
     ] {
         assert!(log.contains(message), "{log}");

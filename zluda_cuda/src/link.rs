@@ -76,6 +76,6 @@ impl Link {
             LinkError::Symbols(error) => (Error::INVALID_SOURCE, error),
         });
         self.options.finish(outcome.as_ref().err().map(|(_, error)| error));
-        outcome.map_err(|(status, error)| status.because(error))
+        outcome.map_err(|(status, error)| status.because(format_args!("{error:#}")))
     }
 }

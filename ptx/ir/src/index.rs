@@ -4,10 +4,10 @@
 //! with its reason, and fails just the kernels that use it.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
-use ptx_parser::Parser;
 use ptx_parser::ast::{self, Item, Linkage, StateSpace, Statement};
+use ptx_parser::{Parser, Span};
 
 use crate::callable::Callables;
 use crate::diagnostic::{self, Diagnostic, Fault, Result};
@@ -48,7 +48,7 @@ pub(crate) struct Index {
     pub symbols: HashMap<String, Symbol>,
     pub callables: Callables,
     /// The `.extern` variables that nothing defines. As in NVIDIA's assembler, they start as zeros.
-    pub assumed: HashSet<String>,
+    assumed: HashMap<String, Span>,
 }
 
 /// The module-scope name of a `.global` or `.const` variable that is declared inside a function.
@@ -75,6 +75,14 @@ impl Index {
             Symbol::Alias(target) => self.symbols.get(target),
             symbol => Some(symbol),
         }
+    }
+
+    /// What a kernel that uses the variable `name` should be told.
+    pub fn warning_about(&self, name: &str) -> Option<Fault> {
+        let span = *self.assumed.get(name)?;
+        let message =
+            format!("`{name}` is `.extern` and nothing defines it, so it starts as zeros");
+        Some(Fault::warning(message).at(span))
     }
 
     /// The number of the function or kernel `name`.
@@ -118,7 +126,7 @@ struct PendingPointer<'a> {
     pointer: NamedPointer<'a>,
     /// The target's name in the module, if it is declared in a function.
     hoisted: Option<String>,
-    span: ptx_parser::Span,
+    span: Span,
 }
 
 #[derive(Default)]
@@ -128,7 +136,7 @@ struct Builder<'a> {
     /// The module-scope names of the variables so far in the function at hand.
     hoisted: HashMap<&'a str, String>,
     /// The `.extern` variables, as they would be defined.
-    external: Vec<(Variable, Layout)>,
+    external: Vec<(Variable, Layout, Span)>,
     numbered: u64,
     services: BTreeSet<Service>,
     gaps: Gaps,
@@ -230,7 +238,7 @@ impl<'a> Builder<'a> {
                 let is_const = variable.space == StateSpace::Const;
                 let space = if is_const { VariableSpace::Const } else { VariableSpace::Global };
                 let defined = Variable { managed: variable.managed, ..zeroed(name, space, layout) };
-                self.external.extend((layout.size > 0).then_some((defined, layout)));
+                self.external.extend((layout.size > 0).then_some((defined, layout, variable.span)));
                 Symbol::External
             }
             StateSpace::Local | StateSpace::Reg if self.index.interface.version >= (3, 0) => {
@@ -267,9 +275,9 @@ impl<'a> Builder<'a> {
 
     fn finish(self) -> Result<Index> {
         let mut index = self.index;
-        for (variable, layout) in self.external {
+        for (variable, layout, span) in self.external {
             if let Some(Symbol::External) = index.symbols.get(&variable.name) {
-                index.assumed.insert(variable.name.clone());
+                index.assumed.insert(variable.name.clone(), span);
                 index.add_variable(variable, layout);
             }
         }

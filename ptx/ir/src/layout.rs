@@ -39,7 +39,12 @@ impl Layout {
             Some(size) if size <= SIZE_LIMIT && align <= ALIGN_LIMIT => {
                 Ok(Self { size, align, stride })
             }
-            _ => Err(Fault::malformed("the size or alignment is too large").at(variable.span)),
+            _ => {
+                let message = format!(
+                    "a variable may have at most {SIZE_LIMIT} bytes, aligned to at most {ALIGN_LIMIT}"
+                );
+                Err(Fault::unsupported(message).at(variable.span))
+            }
         }
     }
 }

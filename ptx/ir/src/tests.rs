@@ -84,7 +84,7 @@ fn faults_of_the_whole_module() {
         (".global .u64 a = b;", "malformed PTX at line 4: `b` is not declared: `.global .u64 a`"),
         (
             ".global .u64 a[1<<62];",
-            "malformed PTX at line 4: the size or alignment is too large: `.global .u64 a[1<<62]`",
+            "unsupported PTX at line 4: a variable may have at most 1099511627776 bytes, aligned to at most 1048576: `.global .u64 a[1<<62]`",
         ),
         (
             ".entry k(.param .b8 a[40000]) {}",

@@ -20,6 +20,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use libtest_mimic::{Arguments, Trial};
+use tempfile::NamedTempFile;
 use zluda_tests::driver::Driver;
 use zluda_tests::{Run, strictly_simulated, workspace, zluda};
 
@@ -27,6 +28,9 @@ use suite::Suite;
 
 /// The simulated GPU, which the compiler treats as if it had no WMMA.
 const WITHOUT_WMMA: &str = "gfx1101-without-wmma";
+
+/// One of each generation that the simulator cannot run.
+const OTHER_GPUS: [&str; 3] = ["gfx1010", "gfx1030", "gfx1201"];
 
 const SM_86: &str = ".version 8.5\n.target sm_86";
 
@@ -92,6 +96,11 @@ fn trials() -> Vec<Trial> {
             let name = format!("{}::without_wmma", suite.name);
             trials.push(Trial::test(name, || Ok(check_without_wmma(suite)?)));
         }
+        for gpu in OTHER_GPUS {
+            let name = format!("{}::compiles_for_{gpu}", suite.name);
+            let trial = Trial::test(name, move || Ok(compiled(suite, gpu).map(drop)?));
+            trials.push(trial.with_ignored_flag(suite.name != "loaded"));
+        }
     }
     trials
 }
@@ -105,9 +114,18 @@ fn check(suite: &Suite, code: Option<&Path>) -> Result<()> {
 
 /// The driver compiles for the GPU as it is, so this code goes to HIP directly.
 fn check_without_wmma(suite: &Suite) -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let (ptx, code) = (folder.path().join("suite.ptx"), folder.path().join("suite.hsaco"));
+    check(suite, Some(compiled(suite, WITHOUT_WMMA)?.path()))
+}
+
+fn compiled(suite: &Suite, gpu: &str) -> Result<NamedTempFile> {
+    let (ptx, code) = (NamedTempFile::new()?, NamedTempFile::new()?);
     fs::write(&ptx, suite.ptx())?;
-    zluda().arg("compile").arg(&ptx).args(["--arch", WITHOUT_WMMA, "-o"]).arg(&code).run().clean();
-    check(suite, Some(&code))
+    zluda()
+        .arg("compile")
+        .arg(ptx.path())
+        .args(["--arch", gpu, "-o"])
+        .arg(code.path())
+        .run()
+        .clean();
+    Ok(code)
 }

@@ -47,13 +47,9 @@ pub(crate) fn program(source: &str, index: &Index, name: &str) -> Result<Program
         functions.push(body::function(&mut globals, &reparse(source, offset)?)?);
     }
     let kernel = index.interface.kernels[number].clone();
-    Ok(Program {
-        kernel,
-        functions,
-        statics: globals.statics,
-        flushes_f32: false,
-        warnings: Vec::new(),
-    })
+    let assumed = globals.statics.iter().filter_map(|it| index.warning_about(&it.name));
+    let warnings = assumed.collect();
+    Ok(Program { kernel, functions, statics: globals.statics, flushes_f32: false, warnings })
 }
 
 fn reparse(source: &str, offset: u32) -> Result<ast::Function<'_>> {

@@ -94,6 +94,9 @@ fn a_limit_is_not_blamed_on_the_text() {
     assert!(diagnostics(&deep(256)).is_empty() && diagnostics(&sparse(1 << 24)).is_empty());
     for text in [
         ".entry k() { .reg .b32 r<4000000000>; }",
+        ".global .b8 a[1099511627777];",
+        ".global .align 2097152 .b8 a[4];",
+        ".global .b8 a<65537>;",
         &deep(257),
         &sparse(1 << 25),
         ".entry k() { .local .b8 a[1000000000]; st.local.b8 [a], 0; }",
