@@ -5,6 +5,7 @@ use cuda_abi::driver::CUdevice_attribute as Attribute;
 
 use crate::device::{CAPABILITY, Device, WARP_SIZE};
 use crate::error::{Result, require};
+use crate::texture::limits;
 
 pub const MAX_THREADS_PER_BLOCK: u32 = 1024;
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
@@ -63,10 +64,9 @@ pub fn attribute(device: &Device, attribute: Attribute) -> Result<i32> {
         Attribute::CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT => 1,
         Attribute::CU_DEVICE_ATTRIBUTE_NUMA_ID | Attribute::CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID => -1,
 
-        // Programs align ordinary buffers by these, so they must not be zero.
         Attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT
-        | Attribute::CU_DEVICE_ATTRIBUTE_SURFACE_ALIGNMENT => 256,
-        Attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT => 32,
+        | Attribute::CU_DEVICE_ATTRIBUTE_SURFACE_ALIGNMENT => limits::ALIGNMENT as i32,
+        Attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT => limits::PITCH_ALIGNMENT as i32,
         Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH => i32::MAX,
 
         // The features that work.
@@ -80,8 +80,8 @@ pub fn attribute(device: &Device, attribute: Attribute) -> Result<i32> {
         | Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_L1_CACHE_SUPPORTED
         | Attribute::CU_DEVICE_ATTRIBUTE_LOCAL_L1_CACHE_SUPPORTED => 1,
 
-        // Every other attribute is a feature that we lack, the size of one (textures and surfaces),
-        // or a mode whose default is zero.
-        _ => 0,
+        // Every other attribute is a limit of textures, a feature that we lack, or a mode whose
+        // default is zero.
+        other => limits::attribute(other).unwrap_or(0) as i32,
     })
 }

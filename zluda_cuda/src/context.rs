@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::stream::Streams;
 use crate::system::System;
 use crate::tables::Store;
+use crate::texture::{Objects, array};
 use crate::{driver, event, memory, module, stream, thread};
 
 static CONTEXTS: Registry<Context> = Registry::new();
@@ -85,6 +86,7 @@ impl Context {
                 store: Store::default(),
                 cache_preference: AtomicU32::new(0),
                 system: System::default(),
+                objects: Objects::default(),
                 library_modules: Mutex::default(),
             }));
         }
@@ -102,6 +104,7 @@ impl Context {
         let _ = life.synchronize();
         life.library_modules.lock().clear();
         module::release_owned_by(&life);
+        array::release_owned_by(&life);
         event::release_owned_by(&life);
         stream::release_owned_by(&life);
         memory::release_owned_by(&life);
@@ -132,6 +135,7 @@ pub struct Life {
     /// A `CUfunc_cache`. It is only a hint, and a Radeon's shared memory is apart from its cache.
     pub cache_preference: AtomicU32,
     pub system: System,
+    pub objects: Objects,
     /// The module of each library that has been used here, by the library's id.
     pub library_modules: Mutex<std::collections::HashMap<u64, Arc<module::Module>>>,
 }

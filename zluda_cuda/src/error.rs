@@ -37,6 +37,7 @@ impl Error {
     pub const ASSERT: Self = Self(CUresult::CUDA_ERROR_ASSERT);
     pub const ALREADY_REGISTERED: Self = Self(CUresult::CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
     pub const NOT_REGISTERED: Self = Self(CUresult::CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+    pub const MISALIGNED_ADDRESS: Self = Self(CUresult::CUDA_ERROR_MISALIGNED_ADDRESS);
     pub const INVALID_PC: Self = Self(CUresult::CUDA_ERROR_INVALID_PC);
     pub const LAUNCH_FAILED: Self = Self(CUresult::CUDA_ERROR_LAUNCH_FAILED);
     pub const NOT_PERMITTED: Self = Self(CUresult::CUDA_ERROR_NOT_PERMITTED);

@@ -49,6 +49,7 @@ pub unsafe fn launch(
         return Err(Error::INVALID_HANDLE);
     }
     shape.check(function)?;
+    function.module.references.update(&stream.life)?;
     let Shape { grid: [width, height, depth], block, dynamic_shared } = shape;
     // HIP counts a dimension's threads in 32 bits. CUDA's limits let only x exceed that.
     let widest = u32::MAX / block[0];

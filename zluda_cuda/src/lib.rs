@@ -27,6 +27,7 @@ mod program;
 mod stream;
 mod system;
 mod tables;
+mod texture;
 mod thread;
 mod transfer;
 mod variables;

@@ -29,7 +29,7 @@ pub struct Allocation {
     pub id: u64,
     pub size: usize,
     pub kind: Kind,
-    /// A module's variable, which the program may not free.
+    /// A module's variable or an array, which the program may not free.
     pub is_variable: bool,
     pub life: Arc<Life>,
 }

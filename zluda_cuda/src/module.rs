@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::function::{self, Function, Settings};
 use crate::library::Library;
 use crate::program::Program;
+use crate::texture::reference::References;
 use crate::variables::Variables;
 
 static MODULES: Registry<Module> = Registry::new();
@@ -25,6 +26,7 @@ pub struct Module {
     /// The library that owns this module, if the program does not.
     pub library: Option<Arc<Library>>,
     pub variables: Variables,
+    pub references: References,
     /// The functions that have been asked for, by their kernel's index.
     functions: Mutex<HashMap<usize, Arc<Function>>>,
 }
@@ -42,13 +44,15 @@ impl Module {
         if let Some(managed) = managed {
             managed.point_to(declared, &variables.addresses);
         }
-        let functions = Mutex::default();
+        let (references, functions) =
+            (References::new(declared, &variables.addresses), Mutex::default());
         Ok(MODULES.insert_with(|handle| Module {
             handle,
             life,
             program,
             library,
             variables,
+            references,
             functions,
         }))
     }
@@ -91,7 +95,7 @@ impl Module {
         match variables.find(|(variable, _)| variable.name.as_bytes() == name.to_bytes()) {
             Some((variable, &address)) => Ok((address, variable.size as usize)),
             None if self.program.kernel_index(name).is_ok() => Err(Error::INVALID_VALUE),
-            None => Err(Error::NOT_FOUND),
+            None => self.references.find(name, None).and(Err(Error::INVALID_VALUE)),
         }
     }
 

@@ -109,6 +109,11 @@ impl Streams {
         Ok(())
     }
 
+    /// Whether all the work that was queued before this call is done.
+    pub fn is_idle(&self) -> bool {
+        self.settle(|_| true, hip::Stream::query).is_ok()
+    }
+
     /// Settles the legacy queue and each other that is `wanted`, with no lock held meanwhile.
     fn settle(&self, wanted: fn(&Queue) -> bool, ask: fn(&hip::Stream) -> Result) -> Result {
         let others = self.others.read().clone();

@@ -176,6 +176,13 @@ impl System {
                 "a kernel has called through a pointer that is not the address of a function in its \
                  own module with those parameters",
             ),
+            Failure::OutsideSurface => {
+                (Error::ILLEGAL_ADDRESS, "a kernel has reached outside a surface")
+            }
+            Failure::MisalignedSurfaceAccess => (
+                Error::MISALIGNED_ADDRESS,
+                "a kernel has used a surface at a byte that is no multiple of the access's size",
+            ),
             Failure::StackOverflow => {
                 (Error::ILLEGAL_ADDRESS, "a kernel has run out of stack; raise cudaLimitStackSize")
             }

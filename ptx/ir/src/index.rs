@@ -14,8 +14,9 @@ use crate::diagnostic::{self, Diagnostic, Fault, Result};
 use crate::interface::{Interface, Kernel, Parameter, Pointer, Variable, VariableSpace};
 use crate::layout::{Contents, Layout, NamedPointer};
 use crate::limits::Gaps;
+use crate::reference;
 use crate::system::{ASSERTION_FORMAT, Service};
-use crate::types::Type;
+use crate::texture::Reference;
 
 /// The most that a kernel's parameters may take, on any NVIDIA GPU.
 const PARAMETER_LIMIT: u64 = 32764;
@@ -32,6 +33,8 @@ pub(crate) enum Symbol {
     Alias(String),
     /// An index into the interface's variables.
     Variable(usize, Layout),
+    /// The same of the variable for a texture, sampler or surface.
+    Reference(usize, Reference),
     Shared {
         layout: Layout,
         dynamic: bool,
@@ -152,6 +155,10 @@ impl<'a> Builder<'a> {
                 self.services.extend([Service::Failure, Service::Stop, Service::Stack]);
                 false
             }
+            Statement::Instruction(it) if matches!(it.opcode, "suld" | "sust" | "sured") => {
+                self.services.extend([Service::Failure, Service::Stop]);
+                false
+            }
             Statement::Instruction(it) => {
                 if let [_, ast::Operand::Name("%smid" | "%nsmid")] = *it.operands {
                     self.services.insert(Service::Multiprocessors);
@@ -227,12 +234,12 @@ impl<'a> Builder<'a> {
     }
 
     fn variable(&mut self, name: &str, variable: &ast::Variable<'a>) -> Result<()> {
+        if let Some(ty) = Reference::of_type(variable.ty) {
+            return self.reference(name, ty, variable);
+        }
         let is_extern = variable.linkage == Some(Linkage::Extern);
         let layout = Layout::of(variable)?;
         let symbol = match variable.space {
-            _ if Type::from_name(variable.ty).is_none() || variable.space == StateSpace::Tex => {
-                Symbol::Unsupported("is a texture, sampler or surface, which we do not support")
-            }
             StateSpace::Shared => Symbol::Shared { layout, dynamic: is_extern },
             StateSpace::Global | StateSpace::Const if is_extern => {
                 let is_const = variable.space == StateSpace::Const;
@@ -249,6 +256,29 @@ impl<'a> Builder<'a> {
             _ => Symbol::Unsupported("is in a state space that we do not support at module scope"),
         };
         self.define(name, symbol)
+    }
+
+    /// One that is `.extern` is defined too, since it has nothing but its type.
+    fn reference(&mut self, name: &str, ty: Reference, syntax: &ast::Variable<'a>) -> Result<()> {
+        if !syntax.dimensions.is_empty() {
+            let why = "is an array of references, to which no call of CUDA binds anything";
+            return self.define(name, Symbol::Unsupported(why));
+        }
+        let (variable, variables) =
+            (reference::variable(name, ty, syntax)?, &mut self.index.interface.variables);
+        match self.index.symbols.get(name) {
+            Some(&Symbol::Reference(number, declared)) if declared == ty => {
+                if syntax.initializer.is_some() {
+                    variables[number] = variable;
+                }
+                Ok(())
+            }
+            _ => {
+                let symbol = Symbol::Reference(variables.len(), ty);
+                variables.push(variable);
+                self.define(name, symbol)
+            }
+        }
     }
 
     fn allocate(
@@ -309,6 +339,10 @@ fn resolve_pointers(index: &mut Index, pending: Vec<PendingPointer<'_>>) -> Resu
             Some(&Symbol::Variable(target, _)) => {
                 index.interface.variables[owner].pointers.push(Pointer { target, ..pointer });
                 pointed_from[target].push(owner);
+            }
+            Some(&Symbol::Reference(target, ty)) => {
+                let handle = Pointer { target, addend: ty.tag() as i64, ..pointer };
+                index.interface.variables[owner].pointers.push(handle);
             }
             Some(&(Symbol::Function(number) | Symbol::Kernel(_, number))) => {
                 let initial = &mut index.interface.variables[owner].initial;

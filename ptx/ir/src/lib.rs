@@ -17,11 +17,13 @@ mod link;
 pub mod op;
 mod passes;
 pub mod program;
+mod reference;
 mod signature;
 mod survey;
 pub mod system;
 #[cfg(test)]
 mod tests;
+pub mod texture;
 mod types;
 mod validate;
 

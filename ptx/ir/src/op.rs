@@ -4,6 +4,7 @@
 #![allow(missing_docs, reason = "PTX's manual defines what has no comment here")]
 
 pub mod matrix;
+pub mod texture;
 mod threads;
 mod video;
 
@@ -28,6 +29,7 @@ pub enum Op {
     Warp(WarpOp, Type),
     Matrix(matrix::MatrixOp),
     Threads(ThreadsOp),
+    Texture(texture::TextureOp),
     Control(Control),
 }
 

@@ -47,6 +47,7 @@ impl Op {
             Self::Sync(SyncOp::WarpBarrier | SyncOp::Nanosleep) => signature(&[], &[U32]),
             Self::Matrix(op) => op.signature(),
             Self::Threads(op) => op.signature(),
+            Self::Texture(op) => op.signature(),
             Self::Warp(op, ty) => warp(op, ty),
             Self::Control(Control::BranchIndexed(_)) => signature(&[], &[U32]),
             Self::Control(Control::System(op)) => system(op),

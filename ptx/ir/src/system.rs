@@ -115,12 +115,23 @@ pub enum Failure {
     WildCall,
     /// Recursion or `alloca` has used up the stack.
     StackOverflow,
+    /// An access with `.trap` outside its surface.
+    OutsideSurface,
+    /// An access to a surface at a byte that is no multiple of its size.
+    MisalignedSurfaceAccess,
 }
 
 impl Failure {
     /// The failure that a thread has stored as `word`.
     pub fn from_word(word: u32) -> Option<Self> {
-        let all = [Self::Trap, Self::Assertion, Self::WildCall, Self::StackOverflow];
+        let all = [
+            Self::Trap,
+            Self::Assertion,
+            Self::WildCall,
+            Self::StackOverflow,
+            Self::OutsideSurface,
+            Self::MisalignedSurfaceAccess,
+        ];
         all.into_iter().find(|&failure| failure as u32 == word)
     }
 }

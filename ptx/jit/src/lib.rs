@@ -27,7 +27,7 @@ pub use linker::{LinkError, Linker};
 pub use module::{Image, Module};
 pub use ptx_ir::{
     Diagnostic, DiagnosticKind, Interface, Kernel, Parameter, Pointer, Variable, VariableSpace,
-    system,
+    system, texture,
 };
 
 /// A SHA-256.

@@ -89,7 +89,7 @@ static void odd_arguments() {
   std::printf("%d ", cuModuleLoadData(&module, pages + 4096));
   std::printf("%d ", cuModuleLoadData(&module, nullptr));
   std::printf("%d ", cuGraphDebugDotPrint(nullptr, pages + 4095, 0));
-  std::printf("%d ", cuArrayCreate(nullptr, (CUDA_ARRAY_DESCRIPTOR *)(pages + 4090)));
+  std::printf("%d ", cuMemPoolCreate(nullptr, (CUmemPoolProps *)(pages + 4090)));
   std::printf("%d\n", cuModuleLoad(&module, "\x1b[2J\n\"\xff"));
 }
 

@@ -7,6 +7,7 @@ use cuda_abi::driver::*;
 use crate::context::Context;
 use crate::error::{Error, Result, require};
 use crate::stream::Stream;
+use crate::texture::array::Array;
 use crate::transfer::{self, End, Extent, Mode};
 
 fn host(pointer: *const c_void) -> End {
@@ -47,6 +48,57 @@ copies! {
         => boxes(&with_one_slice(copy.ok_or(Error::INVALID_VALUE)?))?;
     cuMemcpy3D_v2, cuMemcpy3DAsync_v2(copy: Option<&CUDA_MEMCPY3D>)
         => boxes(copy.ok_or(Error::INVALID_VALUE)?)?;
+    cuMemcpy3DPeer, cuMemcpy3DPeerAsync(copy: Option<&CUDA_MEMCPY3D_PEER>)
+        => boxes(&without_contexts(copy.ok_or(Error::INVALID_VALUE)?)?)?;
+    cuMemcpyHtoA_v2, cuMemcpyHtoAAsync_v2(to: CUarray, offset: usize, from: *const c_void, size: usize)
+        => (first_row(to, offset, size)?, host(from), Extent::bytes(size));
+    cuMemcpyAtoH_v2, cuMemcpyAtoHAsync_v2(to: *mut c_void, from: CUarray, offset: usize, size: usize)
+        => (host(to), first_row(from, offset, size)?, Extent::bytes(size));
+}
+
+pub fn cuMemcpyDtoA_v2(to: CUarray, offset: usize, from: CUdeviceptr, size: usize) -> Result {
+    within_device(|| Ok([first_row(to, offset, size)?, End::device(from)]), size)
+}
+
+pub fn cuMemcpyAtoD_v2(to: CUdeviceptr, from: CUarray, offset: usize, size: usize) -> Result {
+    within_device(|| Ok([End::device(to), first_row(from, offset, size)?]), size)
+}
+
+pub fn cuMemcpyAtoA_v2(
+    to: CUarray,
+    to_offset: usize,
+    from: CUarray,
+    from_offset: usize,
+    size: usize,
+) -> Result {
+    within_device(
+        || Ok([first_row(to, to_offset, size)?, first_row(from, from_offset, size)?]),
+        size,
+    )
+}
+
+fn within_device(ends: impl FnOnce() -> Result<[End; 2]>, size: usize) -> Result {
+    let (stream, [to, from]) = (Stream::get(ptr::null_mut())?, ends()?);
+    // SAFETY: neither end may be pageable memory.
+    unsafe { transfer::copy(&stream, Mode::Synchronous, to, from, Extent::bytes(size)) }
+}
+
+fn first_row(array: CUarray, offset: usize, size: usize) -> Result<End> {
+    if size == 0 {
+        Ok(End::device(0))
+    } else {
+        in_array(array, [offset, 0, 0], Extent::bytes(size))
+    }
+}
+
+fn in_array(array: CUarray, at: [usize; 3], extent: Extent) -> Result<End> {
+    Array::get(array).or(Err(Error::INVALID_VALUE))?.corner(at, extent)
+}
+
+fn without_contexts(copy: &CUDA_MEMCPY3D_PEER) -> Result<CUDA_MEMCPY3D> {
+    Context::get(copy.srcContext).and(Context::get(copy.dstContext))?;
+    // SAFETY: the two structures differ only in that one has contexts in its unused pointers.
+    Ok(unsafe { std::mem::transmute::<CUDA_MEMCPY3D_PEER, CUDA_MEMCPY3D>(*copy) })
 }
 
 pub use cuMemcpy2D_v2 as cuMemcpy2DUnaligned_v2;
@@ -62,12 +114,14 @@ fn with_one_slice(copy: &CUDA_MEMCPY2D) -> CUDA_MEMCPY3D {
         srcMemoryType: copy.srcMemoryType,
         srcHost: copy.srcHost,
         srcDevice: copy.srcDevice,
+        srcArray: copy.srcArray,
         srcPitch: copy.srcPitch,
         dstXInBytes: copy.dstXInBytes,
         dstY: copy.dstY,
         dstMemoryType: copy.dstMemoryType,
         dstHost: copy.dstHost,
         dstDevice: copy.dstDevice,
+        dstArray: copy.dstArray,
         dstPitch: copy.dstPitch,
         WidthInBytes: copy.WidthInBytes,
         Height: copy.Height,
@@ -81,23 +135,23 @@ fn boxes(copy: &CUDA_MEMCPY3D) -> Result<(End, End, Extent)> {
     if extent.is_empty() {
         return Ok((End::device(0), End::device(0), extent));
     }
-    let to = start(copy.dstMemoryType, copy.dstHost, copy.dstDevice)?;
-    let from = start(copy.srcMemoryType, copy.srcHost, copy.srcDevice)?;
-    Ok((
-        corner(
-            to,
-            [copy.dstPitch, copy.dstHeight],
-            [copy.dstXInBytes, copy.dstY, copy.dstZ],
-            extent,
-        )?,
-        corner(
-            from,
-            [copy.srcPitch, copy.srcHeight],
-            [copy.srcXInBytes, copy.srcY, copy.srcZ],
-            extent,
-        )?,
-        extent,
-    ))
+    require(copy.srcLOD == 0 && copy.dstLOD == 0)?;
+    let end = |kind, host, device, array, layout, at| match kind {
+        CUmemorytype::CU_MEMORYTYPE_ARRAY => in_array(array, at, extent),
+        _ => corner(start(kind, host, device)?, layout, at, extent),
+    };
+    let (layout, at) = ([copy.dstPitch, copy.dstHeight], [copy.dstXInBytes, copy.dstY, copy.dstZ]);
+    let to = end(
+        copy.dstMemoryType,
+        copy.dstHost.cast_const(),
+        copy.dstDevice,
+        copy.dstArray,
+        layout,
+        at,
+    )?;
+    let (layout, at) = ([copy.srcPitch, copy.srcHeight], [copy.srcXInBytes, copy.srcY, copy.srcZ]);
+    let from = end(copy.srcMemoryType, copy.srcHost, copy.srcDevice, copy.srcArray, layout, at)?;
+    Ok((to, from, extent))
 }
 
 fn start(kind: CUmemorytype, pointer: *const c_void, address: CUdeviceptr) -> Result<End> {
@@ -105,9 +159,6 @@ fn start(kind: CUmemorytype, pointer: *const c_void, address: CUdeviceptr) -> Re
         CUmemorytype::CU_MEMORYTYPE_HOST => host(pointer),
         CUmemorytype::CU_MEMORYTYPE_DEVICE => End::device(address),
         CUmemorytype::CU_MEMORYTYPE_UNIFIED => End::anywhere(address),
-        CUmemorytype::CU_MEMORYTYPE_ARRAY => {
-            return Err(Error::unsupported("a copy to or from a CUDA array"));
-        }
         _ => return Err(Error::INVALID_VALUE),
     };
     require(end.address != 0).map(|()| end)

@@ -8,6 +8,7 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
+mod array;
 mod context;
 mod copy;
 mod device;
@@ -24,7 +25,10 @@ mod memory;
 mod module;
 mod pointer;
 mod stream;
+mod texture;
+mod texture_reference;
 
+pub use array::*;
 pub use context::*;
 pub use copy::*;
 pub use device::*;
@@ -41,6 +45,8 @@ pub use memory::*;
 pub use module::*;
 pub use pointer::*;
 pub use stream::*;
+pub use texture::*;
+pub use texture_reference::*;
 
 use std::ffi::c_char;
 

@@ -159,6 +159,7 @@ impl<'a> Decoder<'a, '_> {
             let space = if self.is_kernel { Space::Param } else { Space::Local };
             let slot = self.new_slot(space, layout);
             let binding = match (parameter.space, Type::from_name(parameter.ty)) {
+                (StateSpace::Param, None) if self.is_kernel => self.handle_in(slot, parameter.ty),
                 (StateSpace::Param, _) => Binding::Memory(Place::Slot(slot), layout.stride),
                 (StateSpace::Reg, Some(ty)) if parameter.dimensions.is_empty() => {
                     let first = Register(self.function.registers.len());

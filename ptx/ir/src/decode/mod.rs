@@ -20,6 +20,7 @@ mod scalar_video;
 mod scopes;
 mod special;
 mod system;
+mod texture;
 mod threads;
 mod video;
 mod warp;

@@ -8,12 +8,6 @@ use super::{arithmetic, convert, later, warp};
 use crate::diagnostic::{Fault, Result};
 use crate::types::Type;
 
-/// Valid opcodes that have no decoder.
-#[rustfmt::skip]
-const UNSUPPORTED: &[&str] = &[
-    "tex", "tld4", "txq", "istypep", "suld", "sust", "sured", "suq",
-];
-
 impl<'a> Decoder<'a, '_> {
     pub fn instruction(&mut self, syntax: &'a ast::Instruction<'a>) -> Result<()> {
         self.span = syntax.span;
@@ -62,6 +56,9 @@ impl<'a> Decoder<'a, '_> {
             "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => {
                 return self.matrix(modifiers, operands);
             }
+            "tex" | "tld4" | "txq" | "istypep" | "suld" | "sust" | "sured" | "suq" => {
+                return self.texture(modifiers, operands);
+            }
             "cp" => return self.async_copy(modifiers, operands),
             "mbarrier" => return self.mbarrier(modifiers, operands),
             "bar" | "barrier" => return self.barrier(modifiers, operands),
@@ -73,8 +70,7 @@ impl<'a> Decoder<'a, '_> {
             "prefetch" | "prefetchu" | "applypriority" | "discard" | "createpolicy" | "pmevent"
             | "griddepcontrol" => return self.hint(modifiers, operands),
             opcode
-                if UNSUPPORTED.contains(&opcode)
-                    || later::OPCODES.contains(&opcode)
+                if later::OPCODES.contains(&opcode)
                     || interface.version > later::NEWEST_KNOWN_VERSION =>
             {
                 return Err(Fault::unsupported(format!("`{opcode}` is not supported")));

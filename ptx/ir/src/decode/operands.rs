@@ -164,6 +164,7 @@ impl<'a> Decoder<'a, '_> {
                 Ok(register(first, lane as usize))
             }
             (Binding::Memory(place, _), None) => Ok(Value::Known(Operand::Address(place, 0))),
+            (Binding::Reference(handle), None) => Ok(Value::Known(handle)),
             (Binding::Function(address), None) => Ok(Value::Constant(Constant::Unsigned(address))),
             _ => Err(Fault::malformed(format!("`{name}` cannot be used in this way"))),
         }

@@ -9,10 +9,11 @@ use ptx_parser::ast::{self, LabelRange, Linkage, StateSpace};
 
 use super::body::Decoder;
 use crate::diagnostic::{Fault, Result};
-use crate::index::hoisted_name;
+use crate::index::{Symbol, hoisted_name};
 use crate::layout::Layout;
 use crate::op::Space;
-use crate::program::{Label, Place, Register, Slot, SlotId};
+use crate::program::{Label, Operand, Place, Register, Slot, SlotId, Static};
+use crate::reference;
 use crate::types::Type;
 
 /// What a name stands for.
@@ -22,6 +23,8 @@ pub(super) enum Binding<'a> {
     Registers(Register, u32),
     /// A variable in memory, and the size of its elements.
     Memory(Place, u64),
+    /// A texture, sampler or surface of the module, by its handle.
+    Reference(Operand),
     /// A function or a kernel, by its address.
     Function(u64),
     Label(Label),
@@ -95,6 +98,12 @@ impl<'a> Decoder<'a, '_> {
         if let Some(number) = self.globals.index.callable(name) {
             return Ok(Binding::Function(self.globals.index.callables.address(number)));
         }
+        if let Some(&Symbol::Reference(_, ty)) = self.globals.index.resolve(name) {
+            let (name, layout) = (ty.variable(name), reference::LAYOUT);
+            let id =
+                self.globals.intern(Static { name, space: Space::Global, layout, dynamic: false });
+            return Ok(Binding::Reference(Operand::Address(Place::Static(id), ty.tag() as i64)));
+        }
         let id = self.globals.variable(name)?;
         Ok(Binding::Memory(Place::Static(id), self.globals.statics[id.0].layout.stride))
     }
@@ -121,7 +130,10 @@ impl<'a> Decoder<'a, '_> {
     fn instantiate(&mut self, variable: &ast::Variable<'_>) -> Result<Binding<'a>> {
         let layout = Layout::of(variable)?;
         let Some(ty) = Type::from_name(variable.ty) else {
-            return Err(Fault::unsupported("textures, samplers and surfaces are not supported"));
+            return Err(Fault::malformed(format!(
+                "a function cannot declare a `.{}`",
+                variable.ty
+            )));
         };
         let place = match variable.space {
             StateSpace::Global | StateSpace::Const => {

@@ -87,6 +87,7 @@ fn is_poll(op: &Op) -> bool {
 
 fn writes_for_others(op: &Op) -> bool {
     matches!(op, Op::Memory(Memory { op: MemoryOp::Store | MemoryOp::Atomic(_), space, .. }) if *space != Space::Local)
+        || *op == Op::Texture(crate::op::texture::TextureOp::StoreFormatted)
 }
 
 /// Lanes that come by different ways must meet at these, so they cannot be copied.

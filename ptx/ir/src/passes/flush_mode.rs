@@ -52,6 +52,7 @@ fn needs_subnormals(op: &Op) -> bool {
         | Op::Sync(_)
         | Op::Warp(..)
         | Op::Threads(_)
+        | Op::Texture(_)
         | Op::Control(_) => false,
     }
 }

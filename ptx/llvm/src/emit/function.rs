@@ -99,6 +99,7 @@ impl<'a> Body<'a, '_> {
             Op::Threads(op) => {
                 super::threads::emit(b, op, inputs, self.shared.tally).into_iter().collect()
             }
+            Op::Texture(op) => super::texture::emit(b, op, inputs),
             Op::Warp(op, ty) => warp::emit(b, op, ty, inputs),
             Op::Control(Control::System(op)) => {
                 Vec::from_iter(system::emit(b, op, inputs, self.stack))

@@ -19,6 +19,7 @@ mod spaces;
 mod special;
 mod sync;
 mod system;
+mod texture;
 mod threads;
 mod video;
 mod warp;

@@ -2,7 +2,7 @@
 
 mod heap;
 mod print;
-mod routine;
+pub(super) mod routine;
 mod stack;
 
 use ptx_ir::op::{Space, SystemOp};

@@ -31,7 +31,7 @@ impl<'a> Variable<'a> {
 }
 
 /// Calls the routine `name`, which `body` defines if the module does not have it yet.
-pub(super) fn call<'a, const N: usize>(
+pub(in crate::emit) fn call<'a, const N: usize>(
     name: &str,
     attributes: &[&str],
     result_bits: u32,
@@ -58,7 +58,7 @@ pub(super) fn call<'a, const N: usize>(
 }
 
 /// `if condition { return result(); }`
-pub(super) fn return_if<'a>(condition: Value<'a>, result: impl FnOnce() -> Value<'a>) {
+pub(in crate::emit) fn return_if<'a>(condition: Value<'a>, result: impl FnOnce() -> Value<'a>) {
     let b = condition.builder;
     b.when(condition, || {
         built(b.llvm.build_return(Some(&result().raw)));
