@@ -12,7 +12,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::op::{Control, DataOp, Memory, MemoryOp, Op, Space, Special, SyncOp, SystemOp};
-use crate::program::{Function, Instruction, Label, Operand, Program, Register};
+use crate::program::{Function, Instruction, Label, Operand, Program};
 use crate::system::Service;
 use crate::types::Type;
 
@@ -45,8 +45,8 @@ pub(super) fn run(program: &mut Program) {
         Op::Control(Control::Exit) => index == 0 || body[index - 1].inputs.first() != stop.as_ref(),
         ref op => *op == Op::Control(Control::Return),
     });
-    let leaves = |side: &usize, other: &usize, guard| {
-        let varies = register_of(guard).is_some_and(|register| varying.contains(&register.0));
+    let leaves = |side: &usize, other: &usize, guard: Operand| {
+        let varies = guard.register().is_some_and(|register| varying.contains(&register.0));
         varies && may_wait.contains(other) && !may_wait.contains(side)
             || may_poll.contains(other) && !may_poll.contains(side) && !may_succeed.contains(side)
     };
@@ -101,13 +101,6 @@ fn may_need_other_lanes(op: &Op) -> bool {
     )
 }
 
-fn register_of(operand: Operand) -> Option<Register> {
-    match operand {
-        Operand::Register(register) | Operand::Not(register) => Some(register),
-        Operand::Immediate(_) | Operand::Special(_) | Operand::Address(..) => None,
-    }
-}
-
 fn opposite(guard: Operand) -> Operand {
     match guard {
         Operand::Register(register) => Operand::Not(register),
@@ -123,7 +116,7 @@ fn varying_registers(function: &Function) -> BTreeSet<usize> {
     let (mut feeds, mut sources) = (vec![Vec::new(); function.registers.len()], Vec::new());
     for Instruction { guard, op, results, inputs, .. } in &function.body {
         let results = || results.iter().flatten().map(|register| register.0);
-        for register in inputs.iter().chain(guard).filter_map(|&input| register_of(input)) {
+        for register in inputs.iter().chain(guard).filter_map(|input| input.register()) {
             feeds[register.0].extend(results());
         }
         let is_own = |input| matches!(input, &Operand::Special(Tid(_) | Laneid | Lanemask { .. }));
@@ -170,13 +163,7 @@ fn reversed(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
 }
 
 fn reachable(edges: &[Vec<usize>], starts: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
-    let (mut seen, mut waiting) = (BTreeSet::new(), Vec::from_iter(starts));
-    while let Some(node) = waiting.pop() {
-        if seen.insert(node) {
-            waiting.extend(&edges[node]);
-        }
-    }
-    seen
+    super::threads::reach(starts, |node| edges[node].iter().copied())
 }
 
 /// One side of a branch, from which no barrier can be reached.

@@ -48,7 +48,7 @@ fn jumps(op: &Op) -> bool {
 }
 
 /// The nodes that can be reached from `starts`, they included.
-pub(super) fn reach<I: IntoIterator<Item = usize>>(
+pub(in crate::passes) fn reach<I: IntoIterator<Item = usize>>(
     starts: impl IntoIterator<Item = usize>,
     mut next: impl FnMut(usize) -> I,
 ) -> BTreeSet<usize> {

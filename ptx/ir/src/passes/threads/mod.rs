@@ -24,6 +24,7 @@ use callees::Callees;
 use dispatch::Region;
 use divergence::Divergence;
 use flow::Flow;
+pub(super) use flow::reach;
 use spins::Flags;
 use spread::Spreads;
 
@@ -40,7 +41,6 @@ const TOO_INTRICATE: &str = "this function's branches are too intricate to follo
 
 pub(super) fn run(program: &mut Program) {
     let mut callees = Callees::of(program);
-    failures::give_up_waiting(program, &callees);
     let (mut seen, mut pending) = (vec![false; program.functions.len()], vec![0]);
     let traits = Traits::of(program);
     while let Some(index) = pending.pop() {
@@ -60,6 +60,7 @@ pub(super) fn run(program: &mut Program) {
             program.functions[index] = scheduled;
         }
     }
+    failures::give_up_waiting(program, &callees);
     barriers::publish_global_stores(program);
     barriers::clear_counted(program);
 }
@@ -77,8 +78,14 @@ fn schedule(
     let spreads = Spreads::new(flow, traits.has_rows, traits.exposes_locals);
     let divergence = &Divergence::new(flow, spreads, &flow.leading_to(waits, |_| true));
     let spinning = spins::find(divergence, callees, &polling, traits.flags);
-    let starving = spins::starving(divergence, meetings, &spinning, traits.flags, is_kernel);
+    let starving_but_for =
+        |flags| spins::starving(divergence, meetings, &spinning, flags, is_kernel);
     let scattered = meetings::scattered(divergence, meetings);
+    let mut starving = starving_but_for(traits.flags);
+    // `early_exits` cannot tell a failure in a rewritten function, so there it takes its turn.
+    if !(starving.is_empty() && scattered.blocks.is_empty()) {
+        starving = starving_but_for(Flags::default());
+    }
 
     let may_wait = |block: usize| {
         flow.blocks[block].successors.is_empty()

@@ -20,7 +20,7 @@ use crate::program::{Instruction, Operand, Program, Register};
 use crate::system::Service;
 
 /// The addresses that a failing thread stores to. `early_exits` sees that those stores are made.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Flags([Option<Operand>; 2]);
 
 impl Flags {
@@ -129,7 +129,8 @@ fn starving_among(
 ) -> Vec<usize> {
     let flow = divergence.flow;
     let is_open = |block: usize| !meetings[block].is_some_and(|it| it.holds_the_warp);
-    let writes = flow.all().filter(|&it| is_open(it) && flow.code(it).iter().any(releases));
+    let is_write = |it: usize| is_open(it) && flow.code(it).iter().any(releases);
+    let writes: BTreeSet<_> = flow.all().filter(|&it| is_write(it)).collect();
     // LLVM moves a write that only the last round makes, such as a critical section, out of the loop.
     let has_section = |spin: &&Loop| {
         let code = || flow.sites(spin.blocks.clone()).map(|it| it.1);
@@ -137,9 +138,12 @@ fn starving_among(
     };
     let spins = headers.iter().filter_map(|&it| flow.loop_around(it));
     let after_sections = spins.filter(has_section).flat_map(|it| flow.exits(it)).map(|(_, to)| to);
-    let may_write = flow.leading_to(writes.chain(after_sections), is_open);
+    let may_write = flow.leading_to(writes.iter().copied().chain(after_sections), is_open);
     let may_spin = flow.leading_to(headers.iter().copied(), |_| true);
-    let mut found = Vec::new();
+    // Before a barrier, `early_exits` has the lanes that leave make their writes.
+    let is_no_barrier = |it: usize| !meetings[it].is_some_and(|it| it.instruction.op.is_barrier());
+    let spins_next = flow.leading_to(headers.iter().copied(), is_no_barrier);
+    let (mut found, mut survivors) = (Vec::new(), Vec::new());
     for branch in divergence.branches().filter(|it| may_spin.contains(it)) {
         let split =
             Split::at(flow, branch, &|it| may_spin.contains(&it) || may_write.contains(&it));
@@ -160,7 +164,15 @@ fn starving_among(
         if sides.iter().any(|side| may_write.contains(side) && others_spin(side)) {
             found.extend(beside().chain([branch]));
         }
+        // LLVM may put a side that never joins the others last.
+        if let Some(survivor) = split.survivor.filter(|it| spins_next.contains(it))
+            && split.apart.iter().any(|it| writes.contains(it))
+        {
+            found.push(branch);
+            survivors.push(survivor);
+        }
     }
+    found.extend(flow.following(survivors, is_no_barrier).intersection(headers));
     found
 }
 

@@ -17,6 +17,8 @@ pub(super) struct Split {
     pub joins: Vec<usize>,
     /// The headers of the loops that the lanes leave in different rounds.
     pub uneven_loops: Vec<usize>,
+    /// The block from which some lanes go on when the others are gone, without having joined them.
+    pub survivor: Option<usize>,
 }
 
 /// A block, as its number and 0, or the end of a loop's round, as its last block and its header
@@ -46,6 +48,8 @@ impl Split {
             let alike = walk.waiting.values().take_while(|&&other| other == group).count();
             flow.effort.spend(1 + alike);
             if alike == walk.waiting.len() || !flow.effort.is_left() {
+                walk.split.survivor =
+                    (end == 0 && !walk.split.joins.contains(&block)).then_some(block);
                 break;
             }
             match flow.blocks.get(!end).and_then(|header| header.heads.as_ref()) {

@@ -6,8 +6,8 @@
 
 use super::flow::Flow;
 use crate::op::{
-    BitOp, Compare, Control, Convert, DataOp, FloatOp, IntegerOp, Logic, Memory, MemoryOp, Op,
-    Product, Relation, Shuffle, Space, Special, SystemOp, ThreadsOp, WarpOp,
+    BitOp, Compare, Convert, DataOp, FloatOp, IntegerOp, Logic, Memory, MemoryOp, Op, Product,
+    Relation, Shuffle, Space, Special, ThreadsOp, WarpOp,
 };
 use crate::program::{Instruction, Operand, Register};
 use crate::types::Type;
@@ -223,8 +223,7 @@ impl<'a> Spreads<'a> {
             Op::Warp(WarpOp::Vote(_) | WarpOp::Redux(_) | WarpOp::MatchAll, _) => {
                 Spread::any(x(1).axes())
             }
-            Op::Warp(WarpOp::Activemask, _)
-            | Op::Control(Control::System(SystemOp::IsStopping)) => Spread::any(0),
+            Op::Warp(WarpOp::Activemask, _) => Spread::any(0),
             _ if op.is_barrier() => Spread::any(0),
             // Of the state that an arrival gives, a test reads only the phase.
             Op::Threads(ThreadsOp::Mbarrier { .. }) => mixed(),

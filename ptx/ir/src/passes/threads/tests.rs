@@ -1,6 +1,6 @@
 //! Which functions are rewritten or warned of. `tests/ptx` tests what they compute.
 
-use crate::op::{Control, Op, SystemOp};
+use crate::op::{Control, Op, SyncOp, SystemOp};
 use crate::program::{Instruction, Program};
 use crate::{Module, decode};
 
@@ -137,9 +137,22 @@ fn loops_that_get_on_or_wait_for_other_warps_are_left_alone() {
 }
 
 #[test]
+fn a_barrier_of_the_grid_in_a_loop_is_not_rewritten() {
+    let body =
+        "round: @p trap; st.global.u32 [b], v; barrier.sync 0; setp.ne.u32 q, t, 0; @q bra all;
+        { .reg .pred early; atom.release.gpu.global.add.u32 m, [a], 1;
+          again: ld.acquire.gpu.global.u32 r, [a]; setp.eq.u32 early, r, m; @early bra again; }
+        all: barrier.sync 0;
+        { .reg .pred more; add.u32 i, i, 1; setp.lt.u32 more, i, n; @more bra round; }";
+    let (_, after) = before_and_after(&module("", body));
+    assert!(after.functions[0].body.iter().all(|it| it.op != Op::Sync(SyncOp::WarpBarrier)));
+}
+
+#[test]
 fn locks_take_turns() {
     assert_all(&Rewritten, &[
         format!("{LOCK} {UNLOCK}"),
+format!("@p bra wait; {UNLOCK} ret; wait: {LOCK}"),
         format!("again: atom.global.exch.b32 r, [a], 1; setp.ne.u32 q, r, 0; @!q {UNLOCK} @q bra again;"),
         format!("@p bra set; again: ld.volatile.global.u32 r, [a]; setp.ne.u32 q, r, 0; @q bra again; ret; set: {UNLOCK}"),
         "again: add.u64 b, b, 4; atom.global.cas.b32 r, [b], 0, 1; setp.ne.u32 q, r, 0; @q bra again;
