@@ -14,7 +14,7 @@ use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::support::LLVMString;
 use inkwell::targets::TargetMachine;
-use inkwell::types::IntType;
+use inkwell::types::{BasicTypeEnum, IntType};
 use inkwell::values::{
     AsValueRef, BasicValue, BasicValueEnum, CallSiteValue, FunctionValue,
     InstructionOpcode as Opcode, InstructionValue, IntValue, PhiValue,
@@ -61,6 +61,9 @@ pub(super) fn apply(module: &Module<'_>, machine: &TargetMachine) -> Result<(), 
                     hide_dividend(module, instruction);
                 }
                 Opcode::AShr => hide_byte_shift(module, instruction),
+                Opcode::Xor | Opcode::Or | Opcode::Select => hide_full_halves(module, instruction),
+                Opcode::InsertElement => hide_negative_zero(module, instruction),
+                Opcode::Call => quiet_operands(module, instruction),
                 Opcode::FCmp => split_ballots(module, instruction),
                 _ => {}
             }
@@ -109,14 +112,9 @@ fn split_ballots<'c>(module: &Module<'c>, comparison: InstructionValue<'c>) {
     if comparison.get_fcmp_predicate() != Some(FloatPredicate::ONE) {
         return;
     }
-    for call in
-        users(comparison).filter_map(|it| CallSiteValue::try_from(it).ok()).collect::<Vec<_>>()
-    {
-        let is_ballot =
-            |it: &FunctionValue<'_>| it.get_name().to_bytes().starts_with(b"llvm.amdgcn.ballot");
-        let Some(ballot) = call.get_called_fn_value().filter(is_ballot) else { continue };
-        let whole = call.try_as_basic_value().unwrap_basic().into_int_value();
-        let builder = before(module, whole.as_instruction().expect("it is a call"));
+    for call in Vec::from_iter(users(comparison).filter(|&it| calls(it, "llvm.amdgcn.ballot"))) {
+        let (whole, builder) = (IntValue::try_from(call).expect("a mask"), before(module, call));
+        let ballot = intrinsic(module, "llvm.amdgcn.ballot", &[whole.get_type().into()]);
         let [left, right] = [0, 1].map(|index| operand(comparison, index).into_float_value());
         let [less, greater] = [FloatPredicate::OLT, FloatPredicate::OGT].map(|relation| {
             let holds = built(builder.build_float_compare(relation, left, right, ""));
@@ -135,25 +133,69 @@ fn hide_dividend<'c>(module: &Module<'c>, division: InstructionValue<'c>) {
 }
 
 /// When an `or` of bytes is turned into a `v_perm_b32`, the sign bytes of an arithmetic shift are
-/// taken for zeros. That is done after [`opaque`] copies are gone, so this needs assembly.
+/// taken for zeros.
 fn hide_byte_shift<'c>(module: &Module<'c>, shift: InstructionValue<'c>) {
-    let Ok(amount) = IntValue::try_from(operand(shift, 1)) else { return };
-    let bits = amount.get_zero_extended_constant();
-    if let Some(bits) = bits.filter(|bits| bits % 8 == 0 && reaches_an_or(shift)) {
-        let (context, builder) = (module.get_context(), before(module, shift));
-        let word = context.i32_type();
-        let ty = word.fn_type(&[word.into()], false);
-        let code =
-            context.create_inline_asm(ty, "".into(), "=s,0".into(), false, false, None, false);
-        let call =
-            built(builder.build_indirect_call(ty, code, &[word.const_int(bits, false).into()], ""));
-        call.add_attribute(
-            AttributeLoc::Function,
-            context.create_enum_attribute(Attribute::get_named_enum_kind_id("memory"), 0),
-        );
-        let hidden =
-            builder.build_int_cast_sign_flag(integer_result(call), amount.get_type(), false, "");
-        shift.set_operand(1, built(hidden));
+    if constant(operand(shift, 1)).is_some_and(|bits| bits % 8 == 0) && reaches_an_or(shift) {
+        shift.set_operand(1, hidden(module, operand(shift, 1).into_int_value(), shift));
+    }
+}
+
+/// If half of a 64-bit `or`'s operand turns out late to be all ones, the other operand is kept in
+/// its place.
+fn hide_full_halves<'c>(module: &Module<'c>, value: InstructionValue<'c>) {
+    if width(value) != Some(64) || !users(value).any(|user| user.get_opcode() == Opcode::Or) {
+        return;
+    }
+    let has_full_half = |bits: u64| [bits as u32, (bits >> 32) as u32].contains(&u32::MAX);
+    for index in 0..value.get_num_operands() {
+        if constant(operand(value, index)).is_some_and(has_full_half) {
+            value.set_operand(index, hidden(module, operand(value, index).into_int_value(), value));
+        }
+    }
+}
+
+/// A pair of halves whose upper one is the constant -0 gets +0 there.
+fn hide_negative_zero<'c>(module: &Module<'c>, insertion: InstructionValue<'c>) {
+    let (context, builder) = (module.get_context(), before(module, insertion));
+    let (pair, element) = (operand(insertion, 0).into_vector_value(), operand(insertion, 1));
+    let halves = [context.i16_type().into(), context.f16_type().into()];
+    if pair.get_type().get_size() != 2 || !halves.contains(&element.get_type()) {
+        return;
+    }
+    // The builder folds what it makes of constants.
+    let is_negative_zero = |half: BasicValueEnum<'c>| {
+        half.is_const()
+            && constant(built(builder.build_bit_cast(half, context.i16_type(), ""))) == Some(0x8000)
+    };
+    let upper = context.i32_type().const_int(1, false);
+    let (index, bits) = match constant(operand(insertion, 2)) {
+        Some(1) if is_negative_zero(element) => (1, context.i16_type().const_int(0x8000, false)),
+        Some(0)
+            if pair.is_const()
+                && is_negative_zero(built(builder.build_extract_element(pair, upper, ""))) =>
+        {
+            (0, context.i32_type().const_int(0x8000_0000, false))
+        }
+        _ => return,
+    };
+    let ty = operand(insertion, index).get_type();
+    insertion
+        .set_operand(index, built(builder.build_bit_cast(hidden(module, bits, insertion), ty, "")));
+}
+
+/// Two minima or maxima become one instruction of three operands, before the step that would have
+/// made signalling NaNs quiet.
+fn quiet_operands<'c>(module: &Module<'c>, call: InstructionValue<'c>) {
+    let is_extreme = |it| calls(it, "llvm.minimumnum") || calls(it, "llvm.maximumnum");
+    let is_inner = |index| operand(call, index).as_instruction_value().is_some_and(is_extreme);
+    if !is_extreme(call) || !(is_inner(0) || is_inner(1) || users(call).any(is_extreme)) {
+        return;
+    }
+    for index in [0, 1].into_iter().filter(|&it| !is_inner(it) && !operand(call, it).is_const()) {
+        let value = operand(call, index);
+        let quiet = intrinsic(module, "llvm.canonicalize", &[value.get_type()]);
+        let quieted = built(before(module, call).build_call(quiet, &[value.into()], ""));
+        call.set_operand(index, quieted.try_as_basic_value().unwrap_basic());
     }
 }
 
@@ -184,15 +226,50 @@ fn opaque<'c>(
 ) -> IntValue<'c> {
     let context = module.get_context();
     let pointer = context.ptr_type(AddressSpace::default());
-    let annotation = Intrinsic::find("llvm.annotation")
-        .and_then(|it| it.get_declaration(module, &[value.get_type().into(), pointer.into()]))
-        .expect("LLVM has this intrinsic");
+    let annotation =
+        intrinsic(module, "llvm.annotation", &[value.get_type().into(), pointer.into()]);
     let (text, line) = (pointer.const_null().into(), context.i32_type().const_zero().into());
     integer_result(built(before(module, place).build_call(
         annotation,
         &[value.into(), text, text, line],
         "",
     )))
+}
+
+/// A constant that even instruction selection does not know, where [`opaque`] copies are gone. It
+/// costs one scalar move.
+fn hidden<'c>(
+    module: &Module<'c>,
+    constant: IntValue<'c>,
+    place: InstructionValue<'c>,
+) -> IntValue<'c> {
+    let (context, builder, ty) = (module.get_context(), before(module, place), constant.get_type());
+    let register = if ty.get_bit_width() > 32 { ty } else { context.i32_type() };
+    let resize = |value, ty| built(builder.build_int_cast_sign_flag(value, ty, false, ""));
+    let copy = register.fn_type(&[register.into()], false);
+    let code = context.create_inline_asm(copy, "".into(), "=s,0".into(), false, false, None, false);
+    let call =
+        built(builder.build_indirect_call(copy, code, &[resize(constant, register).into()], ""));
+    let no_memory = context.create_enum_attribute(Attribute::get_named_enum_kind_id("memory"), 0);
+    call.add_attribute(AttributeLoc::Function, no_memory);
+    resize(integer_result(call), ty)
+}
+
+fn intrinsic<'c>(
+    module: &Module<'c>,
+    name: &str,
+    types: &[BasicTypeEnum<'c>],
+) -> FunctionValue<'c> {
+    Intrinsic::find(name).and_then(|it| it.get_declaration(module, types)).expect("LLVM has it")
+}
+
+fn calls(instruction: InstructionValue<'_>, intrinsic: &str) -> bool {
+    let callee = CallSiteValue::try_from(instruction).ok().and_then(|it| it.get_called_fn_value());
+    callee.is_some_and(|it| it.get_name().to_bytes().starts_with(intrinsic.as_bytes()))
+}
+
+fn constant(value: BasicValueEnum<'_>) -> Option<u64> {
+    IntValue::try_from(value).ok()?.get_zero_extended_constant()
 }
 
 fn before<'c>(module: &Module<'c>, instruction: InstructionValue<'c>) -> Builder<'c> {
