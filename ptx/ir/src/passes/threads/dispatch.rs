@@ -29,6 +29,9 @@ use crate::types::Type::{self, B32, B64, Pred, U32};
 /// The points from this number on are outside the region.
 const OUTSIDE: u64 = 1 << 30;
 
+/// For how many rounds lanes wait at a call for others that may be spinning.
+const PATIENCE: u64 = 1024;
+
 /// What it counts as to save and restore a register. It keeps the new code in proportion to the old.
 const MOVE_EFFORT: usize = 16;
 
@@ -194,10 +197,7 @@ impl Rewriter<'_> {
                     _ => {}
                 }
                 match meeting(block).filter(|it| std::ptr::eq(it.instruction, instruction)) {
-                    // The callee may not need the whole warp, and lanes that spin never give up.
-                    Some(Meeting { mask: None, .. }) if spins => {
-                        self.code.function.body.push(copy);
-                    }
+                    Some(Meeting { mask: None, .. }) if spins => self.patient_call(block, copy),
                     Some(meeting) if !arrives_together => {
                         let shared =
                             kinds.iter().position(|&(op, count)| *op == copy.op && count > 1);
@@ -299,6 +299,27 @@ impl Rewriter<'_> {
         self.code.place(here);
         self.code.function.body.push(instruction);
         self.code.place(after);
+    }
+
+    /// The callee may not need the whole warp, and lanes that spin never give up. So those that have
+    /// come to the call wait for the others, but not for ever.
+    fn patient_call(&mut self, block: usize, call: Instruction) {
+        let (rounds, here) = (self.code.function.new_register(U32), self.code.label());
+        self.code.set(rounds, Immediate(PATIENCE));
+        self.wait_for(0, Immediate(0));
+        self.suspend(block, self.latch);
+        // Nothing has changed since the lane was suspended, so it may go straight back to the latch.
+        let present = self.code.value(Op::Warp(WarpOp::Activemask, B32), &[]);
+        let is_early = self.misses(ALL_LANES, present);
+        let code = &mut self.code;
+        code.skip_unless(is_early, here);
+        let subtract = Op::Integer(IntegerOp::Sub { saturate: false }, U32);
+        code.push(subtract, &[rounds], &[In(rounds), Immediate(1)]);
+        let is_patient = code.compare(In(rounds), Relation::Ne, Immediate(0));
+        let all_are = code.value(Op::Warp(WarpOp::Vote(Vote::All), Pred), &[is_patient, ALL_LANES]);
+        code.branch(Some(all_are), self.latch);
+        code.place(here);
+        code.function.body.push(call);
     }
 
     fn dispatcher(&mut self, has_meetings: bool) {
