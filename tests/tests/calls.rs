@@ -17,13 +17,16 @@ fn program(name: &str, cuda: Cuda, flags: &[&str]) -> PathBuf {
     build.args(["-std=c++17", "-O2", "-arch=compute_80", "-w"]).args(flags).build()
 }
 
+fn recorded(name: &str) -> String {
+    fs::read_to_string(workspace().join(format!("tests/recorded/calls/{name}.txt"))).unwrap()
+}
+
 /// Gives what the driver has logged.
 #[track_caller]
 fn log_of(name: &str, command: &mut Command) -> String {
-    let recorded = fs::read_to_string(workspace().join(format!("tests/recorded/calls/{name}.txt")));
     let ran = command.run();
     eprintln!("{}", ran.stderr);
-    assert_as_recorded(&ran.stdout, &recorded.unwrap(), "");
+    assert_as_recorded(&ran.stdout, &recorded(name), "");
     ran.success().stderr
 }
 
@@ -58,6 +61,18 @@ fn assert_and_trap() {
     behaves_as_on_nvidias(PROGRAMS[1], Cuda::V13, &[]);
 }
 
+/// There `trap` is in a function of its own.
+#[test]
+fn assert_and_trap_in_a_debug_build() {
+    behaves_as_on_nvidias(PROGRAMS[1], Cuda::V12, &["-G"]);
+}
+
+#[test]
+fn a_trap_ends_the_waits_in_a_callee() {
+    let output = strictly_simulated(program("callee_waits", Cuda::V13, &[])).run().clean();
+    assert_eq!(output, "# the_launch_ends\nfinished -> cudaErrorLaunchFailure\n");
+}
+
 #[test]
 fn malloc_and_free() {
     behaves_as_on_nvidias(PROGRAMS[2], Cuda::V13, &[]);
@@ -73,7 +88,25 @@ fn pointers_and_the_stack() {
 fn all_behave_the_same_from_cuda_12_in_a_debug_build_and_on_rocm_6() {
     for it @ (name, log) in PROGRAMS {
         behaves_as_on_nvidias(it, Cuda::V12, &["-G"]);
-        assert_lines(&log_of(name, &mut on_rocm_6(program(name, Cuda::V12, &[]))), log);
+        if name != "pointers" {
+            assert_lines(&log_of(name, &mut on_rocm_6(program(name, Cuda::V12, &[]))), log);
+        }
+    }
+}
+
+/// It gives a thread at most 16 KiB.
+#[test]
+#[ignore = "slow"]
+fn on_rocm_6_only_the_deep_recursion_differs_and_it_fails_cleanly() {
+    let ours = on_rocm_6(program("pointers", Cuda::V12, &[])).run().success().stdout;
+    let nvidias = recorded("pointers");
+    assert_eq!(ours.lines().count(), nvidias.lines().count(), "{ours}");
+    for (ours, nvidias) in ours.split("# ").zip(nvidias.split("# ")) {
+        if nvidias.starts_with("recursion_within") {
+            assert!(ours.contains("finished -> cudaErrorIllegalAddress"), "{ours}");
+        } else {
+            assert_eq!(ours, nvidias);
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use crate::program::{Function, Instruction, Label, Operand, Program};
 use crate::system::Service;
 use crate::types::Type;
 
-/// How many instructions the pass may look at and copy, as a multiple of the kernel's own.
+/// How many instructions the pass may look at and copy, as a multiple of a function's own.
 const GROWTH_LIMIT: usize = 8;
 
 pub(super) fn run(program: &mut Program) {
@@ -28,12 +28,23 @@ pub(super) fn run(program: &mut Program) {
     let polls =
         |op: &Op| is_poll(op) || callees_poll && matches!(op, Op::Control(Control::Call(..)));
     let stop = Service::Stop.find(program);
-    let kernel = &mut program.functions[0];
-    if !kernel.body.iter().any(|it| waits(&it.op) || polls(&it.op)) {
+    for (index, function) in program.functions.iter_mut().enumerate() {
+        // A callee's `ret` does not leave the kernel.
+        hoist(function, |op| index == 0 && waits(op), polls, stop);
+    }
+}
+
+fn hoist(
+    function: &mut Function,
+    waits: impl Fn(&Op) -> bool,
+    polls: impl Fn(&Op) -> bool,
+    stop: Option<Operand>,
+) {
+    if !function.body.iter().any(|it| waits(&it.op) || polls(&it.op)) {
         return;
     }
-    let varying = varying_registers(kernel);
-    let body = std::mem::take(&mut kernel.body);
+    let varying = varying_registers(function);
+    let body = std::mem::take(&mut function.body);
     let successors = successors(&body);
     let predecessors = reversed(&successors);
     let leading_to = |test: &dyn Fn(usize) -> bool| {
@@ -66,14 +77,14 @@ pub(super) fn run(program: &mut Program) {
             let ops = || way_out.iter().map(|&index| &body[index].op);
             if ops().any(writes_for_others) && !ops().any(may_need_other_lanes) {
                 let exit = EarlyExit { body: &body, branch: &instruction, way_out, entry };
-                exit.append_to(kernel, if leaves_if_taken { guard } else { opposite(guard) });
+                exit.append_to(function, if leaves_if_taken { guard } else { opposite(guard) });
                 if leaves_if_taken {
                     continue;
                 }
                 instruction.guard = None;
             }
         }
-        kernel.body.push(instruction);
+        function.body.push(instruction);
     }
 }
 
@@ -177,11 +188,11 @@ struct EarlyExit<'a> {
 
 impl EarlyExit<'_> {
     /// Appends code after which the threads for which `condition` holds are gone.
-    fn append_to(&self, kernel: &mut Function, condition: Operand) {
+    fn append_to(&self, function: &mut Function, condition: Operand) {
         let labels = self.way_out.iter().filter_map(|&index| placed_label(&self.body[index]));
-        let copies: HashMap<_, _> = labels.map(|label| (label, kernel.new_label())).collect();
-        let (start, join) = (kernel.new_label(), kernel.new_label());
-        let leaving = kernel.new_register(Type::Pred);
+        let copies: HashMap<_, _> = labels.map(|label| (label, function.new_label())).collect();
+        let (start, join) = (function.new_label(), function.new_label());
+        let leaving = function.new_register(Type::Pred);
         let plain = |op, results, inputs| Instruction {
             guard: None,
             op,
@@ -192,14 +203,14 @@ impl EarlyExit<'_> {
         let control =
             |guard, control| Instruction { guard, ..plain(Op::Control(control), vec![], vec![]) };
 
-        kernel.body.extend([
+        function.body.extend([
             plain(Op::Data(DataOp::Move(1), Type::Pred), vec![Some(leaving)], vec![condition]),
             control(Some(Operand::Not(leaving)), Control::Branch(join)),
             control(None, Control::Branch(start)),
         ]);
         for &index in &self.way_out {
             if index == self.entry {
-                kernel.body.push(control(None, Control::Label(start)));
+                function.body.push(control(None, Control::Label(start)));
             }
             let mut copy = self.body[index].clone();
             if let Op::Control(control) = &mut copy.op {
@@ -212,10 +223,10 @@ impl EarlyExit<'_> {
                     Control::Call(..) | Control::System(_) => {}
                 }
             }
-            kernel.body.push(copy);
+            function.body.push(copy);
         }
         // LLVM cannot thread a jump through the warp's barrier, which would undo all this.
-        kernel.body.extend([
+        function.body.extend([
             control(None, Control::Label(join)),
             plain(Op::Sync(SyncOp::WarpBarrier), vec![], vec![Operand::Immediate(u32::MAX.into())]),
             control(Some(Operand::Register(leaving)), Control::Exit),

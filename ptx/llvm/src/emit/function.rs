@@ -160,7 +160,11 @@ impl<'a> Body<'a, '_> {
                 arguments.extend(self.stack.argument());
                 let callee = self.shared.functions[callee.index()];
                 let call = built(b.llvm.build_call(callee, &raw_arguments(&arguments), ""));
-                b.when(b.value(call.try_as_basic_value().unwrap_basic()), || self.leave(true));
+                let mut exited = b.value(call.try_as_basic_value().unwrap_basic());
+                if self.shared.may_await_failure {
+                    exited = system::as_if_going_on(exited);
+                }
+                b.when(exited, || self.leave(true));
             }
             Control::System(_) => unreachable!("it has results, like other instructions"),
             Control::Return => self.leave(false),

@@ -50,6 +50,7 @@ struct Shared<'a> {
     split_grid: bool,
     /// Whether every function but the kernel has the argument of [`system::Stack`].
     takes_stack: bool,
+    may_await_failure: bool,
 }
 
 /// Adds a kernel to the module, with its own copy of each function and shared variable.
@@ -67,6 +68,7 @@ pub(crate) fn program<'a>(b: &'a Builder<'a>, program: &'a Validated, split_grid
         tally: define_shared(b, "shared.tally", 4, 4),
         split_grid,
         takes_stack,
+        may_await_failure: system::may_await_failure(program),
     };
     for index in 0..program.functions.len() {
         function::define(&shared, index);

@@ -5,7 +5,8 @@ mod print;
 pub(super) mod routine;
 mod stack;
 
-use ptx_ir::op::{Space, SystemOp};
+use ptx_ir::op::{Control, Op, Space, SystemOp, ThreadsOp};
+use ptx_ir::program::Program;
 use ptx_ir::system::Service;
 pub(super) use stack::Stack;
 
@@ -41,6 +42,25 @@ pub(super) fn give_up_after_failure(waits: Value<'_>) {
             b.when(!stops.equals(0), || b.effect("amdgcn.endpgm", &[]));
         });
     }
+}
+
+/// Whether the program can fail, and has a wait that then ends only once that has been stored.
+pub(super) fn may_await_failure(program: &Program) -> bool {
+    let mut all = program.functions.iter().flat_map(|function| &function.body);
+    program.statics.iter().any(|it| it.name == Service::Stop.name())
+        && all.any(|it| {
+            matches!(
+                it.op,
+                Op::Control(Control::System(SystemOp::IsStopping))
+                    | Op::Threads(ThreadsOp::CountedBarrier(_))
+            )
+        })
+}
+
+/// Hides from LLVM whether a callee has `exited`. A path that is known to leave the kernel may run
+/// after the other lanes' waits, where one that seems to go on must run before them.
+pub(super) fn as_if_going_on(exited: Value<'_>) -> Value<'_> {
+    !exited.builder.assembly(String::new(), "=v,0".into(), &[exited.fit(32)]).equals(0)
 }
 
 /// Whether a thread of the context has failed. `stop` points to the variable of `Service::Stop`.

@@ -57,12 +57,14 @@ impl<'a> Stack<'a> {
         self.argument().unwrap_or(b.u32(0))
     }
 
-    /// Whether `bytes` more would pass the limit in the variable of `Service::Stack`.
+    /// Whether `bytes` more would pass the limit in the variable of `Service::Stack`, or what HIP
+    /// has given, which ROCm 6 cuts to 16 KiB without a word.
     pub(super) fn overflows(self, limit: Value<'a>, bytes: Value<'a>, margin: u64) -> Value<'a> {
         let b = limit.builder;
         let limit = limit.pointer(Space::Global).read(32).with_metadata("invariant.load", &[]);
         let bytes = bytes.fit(64).min(i64::from(u32::MAX), false) + margin as i64;
-        !limit.equals(0) & limit.fit(64).below(frames(b) + self.taken(b).fit(64) + bytes)
+        let room = limit.min(size(b), false).fit(64);
+        !limit.equals(0) & room.below(frames(b) + self.taken(b).fit(64) + bytes)
     }
 
     pub(super) fn take(self, bytes: Value<'a>, align: u32) -> Value<'a> {
