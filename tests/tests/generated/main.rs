@@ -20,10 +20,11 @@ const QUICK: u32 = 150;
 const SLOW: u32 = 1000;
 
 /// Later seeds that found a fault for which there is no smaller test.
-const WITNESSES: [(&str, [u32; 2]); 3] = [
-    ("values_are_not_hoisted_onto_the_wrong_edge", [364, 3544]),
-    ("loops_keep_one_way_back", [1939, 2056]),
-    ("lanes_wait_at_a_call_for_those_that_spin", [4086, 5579]),
+const WITNESSES: &[(&str, &[u32])] = &[
+    ("values_are_not_hoisted_onto_the_wrong_edge", &[364, 3544]),
+    ("loops_keep_one_way_back", &[1939, 2056]),
+    ("lanes_wait_at_a_call_for_those_that_spin", &[4086, 5579]),
+    ("hidden_constants_keep_their_upper_half", &[4892, 6914]),
 ];
 
 fn main() -> Result<()> {
@@ -61,8 +62,8 @@ fn trials() -> Vec<Trial> {
         trial("planted_faults_change_the_output", planted_faults_change_the_output),
         trial("a_reduced_kernel_runs", a_reduced_kernel_runs),
     ];
-    trials.extend(WITNESSES.map(|(name, seeds)| {
-        Trial::test(name, move || Ok(check(&Answers::committed()?, seeds.into_iter())?))
+    trials.extend(WITNESSES.iter().map(|&(name, seeds)| {
+        Trial::test(name, move || Ok(check(&Answers::committed()?, seeds.iter().copied())?))
     }));
     trials.extend(groups(0..SLOW).map(|seeds| {
         let (name, slow) = (format!("seeds_{}_to_{}", seeds.start, seeds.end), seeds.end > QUICK);

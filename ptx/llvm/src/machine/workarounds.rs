@@ -237,22 +237,28 @@ fn opaque<'c>(
 }
 
 /// A constant that even instruction selection does not know, where [`opaque`] copies are gone. It
-/// costs one scalar move.
+/// costs a scalar move for each word. LLVM would cut a wider operand of assembly down to one word.
 fn hidden<'c>(
     module: &Module<'c>,
-    constant: IntValue<'c>,
+    value: IntValue<'c>,
     place: InstructionValue<'c>,
 ) -> IntValue<'c> {
-    let (context, builder, ty) = (module.get_context(), before(module, place), constant.get_type());
-    let register = if ty.get_bit_width() > 32 { ty } else { context.i32_type() };
-    let resize = |value, ty| built(builder.build_int_cast_sign_flag(value, ty, false, ""));
-    let copy = register.fn_type(&[register.into()], false);
+    let (context, builder, ty) = (module.get_context(), before(module, place), value.get_type());
+    let bits = value.get_zero_extended_constant().expect("it is a constant of up to 64 bits");
+    let copy = context.i32_type().fn_type(&[context.i32_type().into()], false);
     let code = context.create_inline_asm(copy, "".into(), "=s,0".into(), false, false, None, false);
-    let call =
-        built(builder.build_indirect_call(copy, code, &[resize(constant, register).into()], ""));
     let no_memory = context.create_enum_attribute(Attribute::get_named_enum_kind_id("memory"), 0);
-    call.add_attribute(AttributeLoc::Function, no_memory);
-    resize(integer_result(call), ty)
+    let word = |bits: u64| {
+        let word = context.i32_type().const_int(bits & u64::from(u32::MAX), false);
+        let call = built(builder.build_indirect_call(copy, code, &[word.into()], ""));
+        call.add_attribute(AttributeLoc::Function, no_memory);
+        built(builder.build_int_cast_sign_flag(integer_result(call), ty, false, ""))
+    };
+    if bits >> 32 == 0 {
+        return word(bits);
+    }
+    let upper = built(builder.build_left_shift(word(bits >> 32), ty.const_int(32, false), ""));
+    built(builder.build_or(upper, word(bits), ""))
 }
 
 fn intrinsic<'c>(
