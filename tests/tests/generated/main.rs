@@ -25,6 +25,7 @@ const WITNESSES: &[(&str, &[u32])] = &[
     ("loops_keep_one_way_back", &[1939, 2056]),
     ("lanes_wait_at_a_call_for_those_that_spin", &[4086, 5579]),
     ("hidden_constants_keep_their_upper_half", &[4892, 6914]),
+    ("large_integers_overflow_f16", &[8026]),
 ];
 
 fn main() -> Result<()> {

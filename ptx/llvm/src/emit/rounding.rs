@@ -137,7 +137,11 @@ pub(super) fn from_integer(x: Value<'_>, signed: bool, to: Type, rounding: Round
     let is_exact = i64::from(width) <= precision || to == Type::F16;
     if is_exact || to == wide && rounding == Rounding::Nearest {
         let opcode = if signed { Opcode::SIToFP } else { Opcode::UIToFP };
-        return narrow(x.cast(opcode, b.ty(wide)), to, rounding);
+        // LLVM 22 takes an integer with few significant bits to be exact in `f16`, however large it
+        // is. This step hides the integer from it, and leaves no instruction.
+        let converted = x.cast(opcode, b.ty(wide));
+        let converted = if width > 16 { converted.apply("canonicalize", &[]) } else { converted };
+        return narrow(converted, to, rounding);
     }
     let (magnitude, negative) = if signed { (x.abs(), x.less(0)) } else { (x, b.bool(false)) };
     let dropped = magnitude & x.constant(-1) >> precision >> (magnitude | 1).leading_zeros();

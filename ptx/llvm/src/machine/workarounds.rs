@@ -1,5 +1,5 @@
-//! Keeps optimised IR clear of the faults in LLVM 22's back end. `tests/ptx/llvm_faults.ptx` has a
-//! kernel for each, which shows whether a later LLVM still needs its workaround.
+//! Keeps optimised IR clear of the faults in LLVM 22's back end. `tests/ptx/llvm_faults.ptx` and
+//! the generated kernels show whether a later LLVM still needs each workaround.
 
 use std::collections::HashSet;
 use std::ffi::CStr;
