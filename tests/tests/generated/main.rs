@@ -26,6 +26,7 @@ const WITNESSES: &[(&str, &[u32])] = &[
     ("lanes_wait_at_a_call_for_those_that_spin", &[4086, 5579]),
     ("hidden_constants_keep_their_upper_half", &[4892, 6914]),
     ("large_integers_overflow_f16", &[8026]),
+    ("a_choice_is_not_a_minimum", &[8306]),
 ];
 
 fn main() -> Result<()> {

@@ -61,6 +61,9 @@ pub(super) fn apply(module: &Module<'_>, machine: &TargetMachine) -> Result<(), 
                     hide_dividend(module, instruction);
                 }
                 Opcode::AShr => hide_byte_shift(module, instruction),
+                Opcode::Select if instruction.get_type().is_float_type() => {
+                    keep_choice(module, instruction)
+                }
                 Opcode::Xor | Opcode::Or | Opcode::Select => hide_full_halves(module, instruction),
                 Opcode::InsertElement => hide_negative_zero(module, instruction),
                 Opcode::Call => quiet_operands(module, instruction),
@@ -181,6 +184,19 @@ fn hide_negative_zero<'c>(module: &Module<'c>, insertion: InstructionValue<'c>) 
     let ty = operand(insertion, index).get_type();
     insertion
         .set_operand(index, built(builder.build_bit_cast(hidden(module, bits, insertion), ty, "")));
+}
+
+/// A choice of the lesser or greater of two floats is made a minimum or maximum, which tells the
+/// zeros apart and may flush a subnormal.
+fn keep_choice<'c>(module: &Module<'c>, select: InstructionValue<'c>) {
+    let condition = operand(select, 0);
+    let is_chosen = |value| [1, 2].iter().any(|&arm| operand(select, arm) == value);
+    if let Some(test) = condition.as_instruction_value()
+        && test.get_opcode() == Opcode::FCmp
+        && [0, 1].iter().any(|&side| is_chosen(operand(test, side)))
+    {
+        select.set_operand(0, opaque(module, condition.into_int_value(), select));
+    }
 }
 
 /// Two minima or maxima become one instruction of three operands, before the step that would have
