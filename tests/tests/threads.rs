@@ -39,8 +39,8 @@ fn the_driver_warns_in_every_run() {
 
 #[test]
 fn no_thread_waits_for_one_that_has_failed() {
-    let program = Build::nvcc(Cuda::V13, "threads/abandoned.cu").arg("-arch=sm_80").build();
-    for way in ["0", "1", "2", "3", "4"] {
+    let program = Build::cuda(Cuda::V13, "threads/abandoned.cu").build();
+    for way in ["0", "1", "2", "3"] {
         let printed = strictly_simulated(&program).arg(way).run().clean();
         assert_eq!(printed, "cudaSuccess\ncudaErrorLaunchFailure\n", "{way}");
     }

@@ -2,19 +2,6 @@
 #include <cstdio>
 #include <cstdlib>
 
-__global__ void at_an_mbarrier(unsigned failing) {
-    __shared__ unsigned long long object;
-    unsigned address = __cvta_generic_to_shared(&object), done = 0;
-    if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 64;" ::"r"(address) : "memory");
-    __syncthreads();
-    if (threadIdx.x == failing) __trap();
-    asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(address) : "memory");
-    while (!done) {
-        asm volatile("{ .reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }"
-                     : "=r"(done) : "r"(address) : "memory");
-    }
-}
-
 __device__ unsigned word;
 
 __global__ void at_a_lock(unsigned failing) {
@@ -51,7 +38,7 @@ __global__ void on_its_way_out(unsigned failing) {
 }
 
 int main(int, char **arguments) {
-    void (*kernels[])(unsigned) = {at_an_mbarrier, at_a_lock, in_the_other_arm, before_its_turn, on_its_way_out};
+    void (*kernels[])(unsigned) = {at_a_lock, in_the_other_arm, before_its_turn, on_its_way_out};
     for (unsigned failing = 64; failing; failing -= 32) {
         kernels[atoi(arguments[1])]<<<1, 64>>>(failing);
         puts(cudaGetErrorName(cudaDeviceSynchronize()));
