@@ -23,7 +23,7 @@ const SLOW: u32 = 1000;
 const WITNESSES: &[(&str, &[u32])] = &[
     ("values_are_not_hoisted_onto_the_wrong_edge", &[364, 3544]),
     ("loops_keep_one_way_back", &[1939, 2056]),
-    ("lanes_wait_at_a_call_for_those_that_spin", &[4086, 5579]),
+    ("lanes_wait_at_a_call_for_those_that_spin", &[4086, 5579, 9905]),
     ("hidden_constants_keep_their_upper_half", &[4892, 6914]),
     ("large_integers_overflow_f16", &[8026]),
     ("a_choice_is_not_a_minimum", &[8306]),

@@ -29,6 +29,9 @@ use crate::types::Type::{self, B32, B64, Pred, U32};
 /// The points from this number on are outside the region.
 const OUTSIDE: u64 = 1 << 30;
 
+/// The kinds of meeting from this number on are calls.
+const AT_A_CALL: u64 = 1 << 31;
+
 /// For how many rounds lanes wait at a call for others that may be spinning.
 const PATIENCE: u64 = 1024;
 
@@ -173,6 +176,9 @@ impl Rewriter<'_> {
         let by_start: HashMap<_, _> =
             flow.all().map(|it| (flow.blocks[it].range.start, it)).collect();
 
+        let has_calls = flow.all().filter_map(meeting).any(|it| it.mask.is_none());
+        let rounds = (spins && has_calls).then(|| self.code.function.new_register(U32));
+        rounds.into_iter().for_each(|it| self.code.set(it, Immediate(0)));
         let first = self.edge(None, 0, &yields);
         self.code.branch(None, first);
         // Whether the warp is together at the end of each block, after an aligned operation.
@@ -197,7 +203,6 @@ impl Rewriter<'_> {
                     _ => {}
                 }
                 match meeting(block).filter(|it| std::ptr::eq(it.instruction, instruction)) {
-                    Some(Meeting { mask: None, .. }) if spins => self.patient_call(block, copy),
                     Some(meeting) if !arrives_together => {
                         let shared =
                             kinds.iter().position(|&(op, count)| *op == copy.op && count > 1);
@@ -218,7 +223,7 @@ impl Rewriter<'_> {
             self.suspend(block, if from_inside { self.latch } else { self.head });
             self.code.branch(None, self.starts[block]);
         }
-        self.dispatcher(flow.all().any(|block| meeting(block).is_some()));
+        self.dispatcher(flow.all().any(|block| meeting(block).is_some()), rounds);
         self.code.push(Op::Control(Control::Return), &[], &[]);
         self.code.function
     }
@@ -293,7 +298,8 @@ impl Rewriter<'_> {
             self.code.branch(None, after);
             self.shared_ops.insert(kind, instruction.op.clone());
         } else {
-            self.wait_for(OUTSIDE + block as u64, mask);
+            let first = if instruction.callee().is_some() { AT_A_CALL } else { OUTSIDE };
+            self.wait_for(first + block as u64, mask);
             self.suspend(block, self.latch);
         }
         self.code.place(here);
@@ -301,32 +307,28 @@ impl Rewriter<'_> {
         self.code.place(after);
     }
 
-    /// The callee may not need the whole warp, and lanes that spin never give up. So those that have
-    /// come to the call wait for the others, but not for ever.
-    fn patient_call(&mut self, block: usize, call: Instruction) {
-        let (rounds, here) = (self.code.function.new_register(U32), self.code.label());
-        self.code.set(rounds, Immediate(PATIENCE));
-        self.wait_for(0, Immediate(0));
-        self.suspend(block, self.latch);
-        // Nothing has changed since the lane was suspended, so it may go straight back to the latch.
-        let present = self.code.value(Op::Warp(WarpOp::Activemask, B32), &[]);
-        let is_early = self.misses(ALL_LANES, present);
+    /// A callee may not need the whole warp, and lanes that spin never give up. So `must_wait` does
+    /// not hold for ever at a call. `rounds` counts how long lanes have waited at one.
+    fn limit_wait_at_calls(&mut self, must_wait: Operand, rounds: Register) -> Operand {
         let code = &mut self.code;
-        code.skip_unless(is_early, here);
-        let subtract = Op::Integer(IntegerOp::Sub { saturate: false }, U32);
-        code.push(subtract, &[rounds], &[In(rounds), Immediate(1)]);
-        let is_patient = code.compare(In(rounds), Relation::Ne, Immediate(0));
-        let all_are = code.value(Op::Warp(WarpOp::Vote(Vote::All), Pred), &[is_patient, ALL_LANES]);
-        code.branch(Some(all_are), self.latch);
-        code.place(here);
-        code.function.body.push(call);
+        let is_elsewhere = code.compare(In(self.kind), Relation::Lt, Immediate(AT_A_CALL));
+        let is_at_a_call = code.value(Op::Bits(BitOp::Not, Pred), &[is_elsewhere]);
+        let is_held = code.logic(Logic::And, Pred, must_wait, is_at_a_call);
+        let any_is = code.value(Op::Warp(WarpOp::Vote(Vote::Any), Pred), &[is_held, ALL_LANES]);
+        let is_patient = code.compare(In(rounds), Relation::Lt, Immediate(PATIENCE));
+        let goes_on = code.logic(Logic::And, Pred, any_is, is_patient);
+        let add = Op::Integer(IntegerOp::Add { saturate: false }, U32);
+        let next = code.value(add, &[In(rounds), Immediate(1)]);
+        code.push(Op::Data(DataOp::Selp, U32), &[rounds], &[next, Immediate(0), goes_on]);
+        let may_wait = code.logic(Logic::Or, Pred, is_elsewhere, is_patient);
+        code.logic(Logic::And, Pred, must_wait, may_wait)
     }
 
-    fn dispatcher(&mut self, has_meetings: bool) {
+    fn dispatcher(&mut self, has_meetings: bool, rounds: Option<Register>) {
         let [inside, outside] = std::mem::take(&mut self.resumes);
         self.code.place(self.head);
         if has_meetings {
-            self.let_lanes_meet();
+            self.let_lanes_meet(rounds);
         }
         let code = &mut self.code;
         code.push(Op::Control(Control::BranchIndexed(inside)), &[], &[In(self.point)]);
@@ -344,12 +346,13 @@ impl Rewriter<'_> {
     }
 
     /// Sends the lanes that must go on waiting to the latch, and does what the others waited for.
-    fn let_lanes_meet(&mut self) {
+    fn let_lanes_meet(&mut self, rounds: Option<Register>) {
         let (go, code) = (self.code.label(), &mut self.code);
         code.push(Op::Warp(WarpOp::Activemask, B32), &[self.alive], &[]);
         let key = code.value(Op::Data(DataOp::Pack(2), B64), &[In(self.mask), In(self.kind)]);
         let alike = code.value(Op::Warp(WarpOp::MatchAny, B64), &[key, ALL_LANES]);
         let must_wait = self.misses(In(self.mask), alike);
+        let must_wait = rounds.map_or(must_wait, |it| self.limit_wait_at_calls(must_wait, it));
         let code = &mut self.code;
         let waits = code.function.new_register(Pred);
         code.set(waits, must_wait);
