@@ -27,6 +27,7 @@ const WITNESSES: &[(&str, &[u32])] = &[
     ("hidden_constants_keep_their_upper_half", &[4892, 6914]),
     ("large_integers_overflow_f16", &[8026]),
     ("a_choice_is_not_a_minimum", &[8306]),
+    ("constants_in_pairs_are_kept", &[867, 5207]),
 ];
 
 fn main() -> Result<()> {

@@ -65,7 +65,7 @@ pub(super) fn apply(module: &Module<'_>, machine: &TargetMachine) -> Result<(), 
                     keep_choice(module, instruction)
                 }
                 Opcode::Xor | Opcode::Or | Opcode::Select => hide_full_halves(module, instruction),
-                Opcode::InsertElement => hide_negative_zero(module, instruction),
+                Opcode::InsertElement => hide_constant_in_pair(module, instruction),
                 Opcode::Call => quiet_operands(module, instruction),
                 Opcode::FCmp => split_ballots(module, instruction),
                 _ => {}
@@ -157,33 +157,34 @@ fn hide_full_halves<'c>(module: &Module<'c>, value: InstructionValue<'c>) {
     }
 }
 
-/// A pair of halves whose upper one is the constant -0 gets +0 there.
-fn hide_negative_zero<'c>(module: &Module<'c>, insertion: InstructionValue<'c>) {
+/// A pair of 16-bit values whose upper one is the constant -0 gets +0 there. A pair of words with one
+/// that is all ones meets the fault of [`hide_full_halves`].
+fn hide_constant_in_pair<'c>(module: &Module<'c>, insertion: InstructionValue<'c>) {
     let (context, builder) = (module.get_context(), before(module, insertion));
     let (pair, element) = (operand(insertion, 0).into_vector_value(), operand(insertion, 1));
-    let halves = [context.i16_type().into(), context.f16_type().into()];
-    if pair.get_type().get_size() != 2 || !halves.contains(&element.get_type()) {
+    let ty = element.get_type();
+    let (awkward, lanes) = if [context.i16_type().into(), context.f16_type().into()].contains(&ty) {
+        (context.i16_type().const_int(0x8000, false), 1..2)
+    } else if [context.i32_type().into(), context.f32_type().into()].contains(&ty) {
+        (context.i32_type().const_all_ones(), 0..2)
+    } else {
         return;
-    }
-    // The builder folds what it makes of constants.
-    let is_negative_zero = |half: BasicValueEnum<'c>| {
-        half.is_const()
-            && constant(built(builder.build_bit_cast(half, context.i16_type(), ""))) == Some(0x8000)
     };
-    let upper = context.i32_type().const_int(1, false);
-    let (index, bits) = match constant(operand(insertion, 2)) {
-        Some(1) if is_negative_zero(element) => (1, context.i16_type().const_int(0x8000, false)),
-        Some(0)
-            if pair.is_const()
-                && is_negative_zero(built(builder.build_extract_element(pair, upper, ""))) =>
+    // The builder folds what it makes of constants, and equal constants are one value.
+    let known = built(builder.build_bit_cast(awkward, ty, ""));
+    let unknown = || built(builder.build_bit_cast(hidden(module, awkward, insertion), ty, ""));
+    for lane in lanes.filter(|_| pair.get_type().get_size() == 2) {
+        let index = context.i32_type().const_int(lane, false);
+        if constant(operand(insertion, 2)) == Some(lane) {
+            if element == known {
+                insertion.set_operand(1, unknown());
+            }
+        } else if pair.is_const() && built(builder.build_extract_element(pair, index, "")) == known
         {
-            (0, context.i32_type().const_int(0x8000_0000, false))
+            insertion
+                .set_operand(0, built(builder.build_insert_element(pair, unknown(), index, "")));
         }
-        _ => return,
-    };
-    let ty = operand(insertion, index).get_type();
-    insertion
-        .set_operand(index, built(builder.build_bit_cast(hidden(module, bits, insertion), ty, "")));
+    }
 }
 
 /// A choice of the lesser or greater of two floats is made a minimum or maximum, which tells the
