@@ -32,8 +32,8 @@ pub struct Descriptor {
     pub encoding: u32,
     /// Whether coordinates run from 0 to 1.
     pub normalized: u32,
-    /// For each axis, a byte with the bits that count after the point of such a coordinate.
-    pub precision: u32,
+    /// How many samples a texel has, if it has several.
+    pub samples: u32,
     /// Whether a cube's filter reaches across its edges.
     pub seamless: u32,
     /// The texel that lies outside, in [`AddressMode::Border`].
@@ -73,7 +73,7 @@ impl Descriptor {
         let words: [&[u32]; 9] = [
             &self.size,
             &[self.shape, self.pitch, self.levels, self.channels, self.channel_shift],
-            &[self.encoding, self.normalized, self.precision, self.seamless],
+            &[self.encoding, self.normalized, self.samples, self.seamless],
             &self.border,
             &self.address_modes,
             &[self.blends_texels, self.blends_levels, self.bias as u32],
@@ -112,7 +112,7 @@ pub enum Encoding {
     Unorm,
     /// A signed integer that stands for -1 to 1.
     Snorm,
-    /// A byte on the sRGB curve. The fourth channel is `Unorm`.
+    /// A byte on the sRGB curve. The last of several channels is alpha, and `Unorm`.
     Srgb,
     /// `f16` or `f32`.
     Float,

@@ -1,5 +1,6 @@
 // What the tests of arrays and textures share.
 #pragma once
+#include <fstream>
 #include <numeric>
 
 #include "kernels.h"
@@ -52,6 +53,13 @@ inline CUdeviceptr counting_memory(size_t count) {
     CUdeviceptr memory = zeroed(4 * count);
     MUST(cuMemcpyHtoD(memory, counting(count).data(), 4 * count));
     return memory;
+}
+
+// The kernel `forms` of a module, whose text is saved in PTX_FOLDER if that is set.
+inline CUfunction forms_in(const std::string &text) {
+    if (const char *folder = getenv("PTX_FOLDER"))
+        std::ofstream(folder + ("/" + std::to_string(std::hash<std::string>()(text)))) << text;
+    return function(load(text.c_str()), "forms");
 }
 
 // Prints the status of `call`, made after `change` to a copy of `original` that is named `it`.

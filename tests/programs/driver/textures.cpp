@@ -47,6 +47,31 @@ static const char *TEXTURES = R"(
     suld.b.2d.b32.trap %f, [canvas, {%i, 0}];
     st.global.f32 [%a], %f;
 }
+
+.func (.reg .f32 %f) look_up(.reg .b64 %t, .reg .f32 %x) {
+    .reg .pred %p;
+    tex.2d.v4.f32.f32 {%f, _, _, _}, [%t, {%x, 0.5}];
+    istypep.texref %p, %t; @%p add.f32 %f, %f, 100.0;
+    istypep.surfref %p, %t; @%p add.f32 %f, %f, 1000.0;
+}
+
+.visible .entry by_handle(.param .u64 out, .param .f32 x) {
+    .reg .f32 %f; .reg .b64 %a, %t; .reg .b32 %w; .reg .pred %p;
+    ld.param.u64 %a, [out]; ld.param.f32 %f, [x];
+    mov.u64 %t, image;
+    call (%f), look_up, (%t, %f);
+    mov.u64 %t, canvas;
+    istypep.surfref %p, %t; @%p add.f32 %f, %f, 0.5;
+    st.global.f32 [%a], %f;
+}
+
+.visible .entry sizes(.param .u64 out, .param .f32 x) {
+    .reg .f32 %f; .reg .b64 %a; .reg .b32 %w, %h;
+    ld.param.u64 %a, [out];
+    txq.width.b32 %w, [image]; suq.height.b32 %h, [canvas];
+    mad.lo.u32 %w, %w, 10, %h; cvt.rn.f32.u32 %f, %w;
+    st.global.f32 [%a], %f;
+}
 )";
 
 static CUmodule module;
@@ -130,6 +155,8 @@ CASE(resources) {
     TRY_WITH(row, create(it), it.res.linear.sizeInBytes = size_t(1) << 33);
     TRY_WITH(row, create(it), it.res.linear.numChannels = 3);
     TRY_WITH(row, create(it), it.res.linear.format = CUarray_format(5));
+    TRY_WITH(row, create(it), it.res.linear.format = CU_AD_FORMAT_UNORM_INT8X1);
+    TRY_WITH(rows, create(it), it.res.pitch2D.format = CU_AD_FORMAT_UNORM_INT8X1);
     TRY_WITH(rows, create(it), it.res.pitch2D.devPtr += 32);
     TRY_WITH(rows, create(it), it.res.pitch2D.devPtr = 0);
     TRY_WITH(rows, create(it), it.res.pitch2D.pitchInBytes = 48);
@@ -378,6 +405,21 @@ CASE(binding) {
     MUST(cuModuleGetTexRef(&reference, module, "preset"));
     MUST(cuTexRefSetArray(reference, array, CU_TRSA_OVERRIDE_FORMAT));
     SHOW(fetch("by_preset", 1.25));
+}
+
+CASE(references_as_values) {
+    begin();
+    CUsurfref canvas;
+    MUST(cuModuleGetSurfRef(&canvas, module, "canvas"));
+    MUST(cuSurfRefSetArray(canvas, counting_array(4, 3, 1, SURFACE), 0));
+    MUST(cuTexRefSetArray(reference, counting_array(5, 2), CU_TRSA_OVERRIDE_FORMAT));
+    SHOW(fetch("by_handle", 2.5));
+    SHOW(fetch("sizes", 0));
+    MUST(cuTexRefSetArray(reference, array_of(4, 4, 0, 0, U16, 2), CU_TRSA_OVERRIDE_FORMAT));
+    describe_reference(reference);
+    CUDA_ARRAY_DESCRIPTOR shape{5, 3, U8, 4};
+    MUST(cuTexRefSetAddress2D(reference, &shape, counting_memory(64), 64));
+    describe_reference(reference);
 }
 
 CASE(filtering_integers) {

@@ -125,14 +125,11 @@ pub fn cuTexRefSetAddress2D_v3(
     address: CUdeviceptr,
     pitch: usize,
 ) -> Result {
-    bind(texture, |_| {
+    bind(texture, |settings| {
         let it = declared.ok_or(Error::INVALID_VALUE)?;
-        Resource::pitched(
-            address,
-            [it.Width, it.Height],
-            pitch,
-            Format::new(it.Format, it.NumChannels)?,
-        )
+        let format = Format::new(it.Format, it.NumChannels)?;
+        Resource::pitched(address, [it.Width, it.Height], pitch, format)
+            .inspect(|_| settings.format = (it.Format, it.NumChannels))
     })
 }
 

@@ -63,6 +63,10 @@ impl Format {
         (self.channel_bytes * self.channels) as usize
     }
 
+    pub fn is_normalized(self) -> bool {
+        matches!(self.encoding, Encoding::Unorm | Encoding::Snorm)
+    }
+
     /// As a texture with these `CU_TRSF_` flags reads it.
     pub fn read_with(self, flags: c_uint) -> Self {
         let normalizes = flags & CU_TRSF_READ_AS_INTEGER == 0 && self.channel_bytes < 4;
@@ -98,7 +102,7 @@ impl Format {
         let channel = |index: u32| {
             let value = colour[index as usize];
             let channel = match self.encoding {
-                Encoding::Srgb if index < 3 => srgb(value),
+                Encoding::Srgb if index == 0 || index + 1 < self.channels => srgb(value),
                 Encoding::Unorm | Encoding::Srgb => normalized(value.clamp(0.0, 1.0), bits),
                 Encoding::Snorm => normalized(value.clamp(-1.0, 1.0), bits - 1),
                 Encoding::Float if bits == 16 => half_towards_zero(value).into(),

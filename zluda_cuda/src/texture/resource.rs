@@ -45,13 +45,13 @@ impl Resource {
     }
 
     pub fn buffer(address: u64, bytes: usize, format: Format) -> Result<Self> {
-        require(address.is_multiple_of(limits::ALIGNMENT))?;
+        require(address.is_multiple_of(limits::ALIGNMENT) && !format.is_normalized())?;
         require(bytes / format.texel_bytes() <= limits::buffer(format.texel_bytes()))?;
         Ok(Self::Buffer { address, bytes, format })
     }
 
     pub fn pitched(address: u64, size: [usize; 2], pitch: usize, format: Format) -> Result<Self> {
-        require(address.is_multiple_of(limits::ALIGNMENT))?;
+        require(address.is_multiple_of(limits::ALIGNMENT) && !format.is_normalized())?;
         require(pitch.is_multiple_of(limits::PITCH_ALIGNMENT) && pitch <= limits::PITCH)?;
         require(size[0] <= limits::PITCHED[0] && size[1] <= limits::PITCHED[1])?;
         Ok(Self::Pitched { address, size, pitch, format })
@@ -84,7 +84,6 @@ impl Resource {
         let is_cube = descriptor.shape == Shape::Cubes as u32;
         sampler::describe(sampler, format.read_with(sampler.flags), &mut descriptor);
         descriptor.normalized |= u32::from(is_cube || matches!(self, Self::Mipmap(_)));
-        descriptor.precision = precision(&descriptor);
         Ok(descriptor)
     }
 
@@ -179,14 +178,4 @@ fn shape(layout: &Layout) -> Shape {
         _ if layout.has_layers() => Shape::Planes,
         _ => Shape::Volume,
     }
-}
-
-/// NVIDIA's hardware keeps 21 bits of a normalised coordinate, and more in a large texture.
-fn precision(descriptor: &Descriptor) -> u32 {
-    let is_volume = descriptor.shape == Shape::Volume as u32;
-    let bits = descriptor.size.map(|size| match size {
-        _ if is_volume => 21 + u8::from(size > 2048),
-        _ => 21 + u8::from(size > 16384),
-    });
-    u32::from_le_bytes([bits[0], bits[1], bits[2], 0])
 }

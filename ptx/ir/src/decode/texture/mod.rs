@@ -55,11 +55,14 @@ fn axes(geometry: Geometry) -> usize {
     }
 }
 
-/// The numbers that `geometry` uses, and zeros to make three.
+/// The numbers that `geometry` uses, and zeros to make three. NVIDIA's assembler takes too few.
 fn three(values: &[Value], geometry: Geometry) -> Result<[Value; 3]> {
-    let used = values.get(..axes(geometry)).filter(|_| values.len() <= 4);
-    let used = used.ok_or_else(|| Fault::malformed("a vector does not fit the geometry"))?;
-    Ok(std::array::from_fn(|axis| used.get(axis).copied().unwrap_or(ZERO)))
+    if values.len() > 4 {
+        return Err(Fault::malformed("a vector does not fit the geometry"));
+    }
+    Ok(std::array::from_fn(|axis| {
+        *values.get(axis).filter(|_| axis < axes(geometry)).unwrap_or(&ZERO)
+    }))
 }
 
 fn bracketed<'a>(operand: &'a ast::Operand<'a>) -> Result<Operands<'a>> {
@@ -139,18 +142,17 @@ impl<'a> Decoder<'a, '_> {
         let position = self.position(coordinates, (geometry, is_layered))?;
 
         let (detail, rest) = match (read, rest) {
-            (Some(Read::Level | Read::FetchLevel), [level, rest @ ..]) => {
+            (Read::Level | Read::FetchLevel, [level, rest @ ..]) => {
                 (vec![self.scalar(level)?], rest)
             }
-            (Some(Read::Gradients) | None, [across, down, rest @ ..]) => {
+            (Read::Gradients, [across, down, rest @ ..]) => {
                 let gradients = [self.vector(across)?, self.vector(down)?];
                 let gradients = [three(&gradients[0], geometry)?, three(&gradients[1], geometry)?];
-                (read.map_or(Vec::new(), |_| gradients.concat()), rest)
+                (gradients.concat(), rest)
             }
-            (Some(Read::Base | Read::Fetch | Read::Gather(_)), _) => (Vec::new(), rest),
+            (Read::Base | Read::Fetch | Read::Gather(_), _) => (Vec::new(), rest),
             _ => return Err(wrong_count()),
         };
-        let read = read.unwrap_or(Read::Fetch);
         let offsets = self.offsets(rest, read, geometry)?;
         let inputs = [&[texture, sampler][..], &position, &offsets, &detail].concat();
 
@@ -168,33 +170,30 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// The offsets among the last operands. A depth after them is checked and dropped: no sampler
-    /// that CUDA creates compares, so NVIDIA's GPUs give the texels too.
+    /// that CUDA creates compares, so NVIDIA's GPUs give the texels too. A cube has no offsets.
     fn offsets(
         &mut self,
         rest: Operands<'a>,
         read: Read,
         geometry: Geometry,
     ) -> Result<[Value; 3]> {
+        let is_fetch = matches!(read, Read::Fetch | Read::FetchLevel);
         let (offsets, depth) = match rest {
             [] => (None, None),
-            [only] if matches!(only, ast::Operand::Vector(_)) || self.vector(only)?.len() > 1 => {
+            [only]
+                if is_fetch
+                    || matches!(only, ast::Operand::Vector(_))
+                    || self.vector(only)?.len() > 1 =>
+            {
                 (Some(only), None)
             }
             [depth] => (None, Some(depth)),
-            [offsets, depth] => (Some(offsets), Some(depth)),
+            [offsets, depth] if !is_fetch => (Some(offsets), Some(depth)),
             _ => return Err(wrong_count()),
         };
-        if let Some(depth) = depth {
-            if geometry == Geometry::Volume || matches!(read, Read::Fetch | Read::FetchLevel) {
-                return Err(Fault::malformed("this read cannot compare a depth"));
-            }
-            self.input(depth, F32, false)?;
-        }
-        match offsets {
+        depth.map(|depth| self.input(depth, F32, false)).transpose()?;
+        match offsets.filter(|_| geometry != Geometry::Cubes) {
             None => Ok([ZERO; 3]),
-            Some(_) if geometry == Geometry::Cubes => {
-                Err(Fault::malformed("a cube cannot be read with offsets"))
-            }
             Some(offsets) => three(&self.vector(offsets)?, geometry),
         }
     }
@@ -220,8 +219,7 @@ impl<'a> Decoder<'a, '_> {
     }
 }
 
-/// The read is `None` for integer coordinates with gradients, which have no effect on it.
-fn read_modifiers(m: &mut Modifiers<'_>) -> Result<(Option<Read>, (Geometry, bool), Type)> {
+fn read_modifiers(m: &mut Modifiers<'_>) -> Result<(Read, (Geometry, bool), Type)> {
     let is_gather = m.opcode == "tld4";
     let read = match is_gather {
         true => Read::Gather(m.required(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)])?),
@@ -241,10 +239,10 @@ fn read_modifiers(m: &mut Modifiers<'_>) -> Result<(Option<Read>, (Geometry, boo
         return Err(Fault::malformed("`tld4` needs one of `.2d`, `.a2d`, `.cube`, `.acube`"));
     }
     let read = match (read, coordinate) {
-        (Read::Base, S32) => Some(Read::Fetch),
-        (Read::Level, S32) => Some(Read::FetchLevel),
-        (Read::Gradients, S32) => None,
-        _ => Some(read),
+        (Read::Base, S32) => Read::Fetch,
+        (Read::Level, S32) => Read::FetchLevel,
+        // With gradients, NVIDIA's GPUs take the bits of integer coordinates for floats.
+        _ => read,
     };
     Ok((read, geometry, result))
 }

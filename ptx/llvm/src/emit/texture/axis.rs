@@ -1,5 +1,6 @@
 //! From one coordinate to the texels around it.
 
+use ptx_ir::op::texture::Geometry;
 use ptx_ir::texture::{AddressMode, FRACTION_BITS};
 
 use super::choose;
@@ -9,6 +10,8 @@ use crate::emit::rounding::flush;
 
 /// One bit more than a weight has, by which it is rounded.
 const TEXEL_PRECISION: i64 = FRACTION_BITS as i64 + 1;
+/// The most bits that count after the point of a normalised coordinate.
+const PRECISION: i64 = 23;
 /// Beyond these, no offset brings a coordinate back inside a texture.
 const FAR_NORMALIZED: f64 = 64.0;
 const FAR_TEXELS: f64 = (1 << 20) as f64;
@@ -17,7 +20,6 @@ const FAR_TEXELS: f64 = (1 << 20) as f64;
 #[derive(Clone, Copy)]
 pub(super) struct Axis<'a> {
     position: Value<'a>,
-    precision: Value<'a>,
     is_normalized: Value<'a>,
     pub mode: Value<'a>,
 }
@@ -36,7 +38,7 @@ impl<'a> Axis<'a> {
         let mode = sampler.element(field!(address_modes), axis);
         let can_be_followed = is_normalized | !repeats(mode);
         let mode = can_be_followed.select(mode, AddressMode::Clamp as i64);
-        let precision = is_normalized.select(Self::precision(texture, axis), TEXEL_PRECISION);
+        let precision = is_normalized.select(mode.constant(PRECISION), TEXEL_PRECISION);
 
         let x = flush(coordinate);
         let is_far = repeats(mode) & !x.abs().less(FAR_NORMALIZED);
@@ -44,42 +46,54 @@ impl<'a> Axis<'a> {
         let x = is_normalized
             .select(x.bounded(-FAR_NORMALIZED, FAR_NORMALIZED), x.bounded(-FAR_TEXELS, FAR_TEXELS));
         let position = x.times_two_to(precision).apply("floor", &[]).to_integer();
-        Self { position, precision, is_normalized, mode }
+        Self { position, is_normalized, mode }
     }
 
     /// For a coordinate that runs from -1 to 1 across the face of a cube.
-    pub fn on_face([texture, sampler]: [Descriptor<'a>; 2], axis: u32, x: Value<'a>) -> Self {
-        let precision = Self::precision(texture, axis);
-        let scaled = flush(x).bounded(-1.0, 1.0).times_two_to(precision - 1);
-        Self {
-            position: scaled.apply("floor", &[]).to_integer()
-                + (precision.constant(1) << (precision - 1)),
-            precision,
-            is_normalized: x.builder.bool(true),
-            mode: sampler.element(field!(address_modes), axis),
+    pub fn on_face(x: Value<'a>, mode: Value<'a>) -> Self {
+        let half = 1 << (PRECISION - 1);
+        let scaled = (flush(x).bounded(-1.0, 1.0) * half as f64).apply("floor", &[]);
+        Self { position: scaled.to_integer() + half, is_normalized: x.builder.bool(true), mode }
+    }
+
+    /// Where it lies among `size` texels, before the address mode, without its `ignored` low bits.
+    /// Unless it `blends`, the first texel is the nearest, and has all the weight.
+    pub fn pair(self, size: Value<'a>, ignored: Value<'a>, blends: Value<'a>) -> Pair<'a> {
+        let kept = (self.position >> ignored << ignored).resize(64, true);
+        let scaled = (kept * size.fit(64)).shift_right(PRECISION - TEXEL_PRECISION, true);
+        let scaled = self.is_normalized.select(scaled, self.position.resize(64, true));
+        let between = (scaled + 1).shift_right(1, true) - (1 << (FRACTION_BITS - 1));
+        let first = between.shift_right(i64::from(FRACTION_BITS), true);
+        Pair {
+            first: blends.select(first, scaled.shift_right(TEXEL_PRECISION, true)).fit(32),
+            fraction: blends.select(between.fit(32) & 0xff, 0),
         }
     }
+}
 
-    pub fn with_mode(self, mode: Value<'a>) -> Self {
-        Self { mode, ..self }
-    }
+/// The index of the texel in which a coordinate lies, if it is not normalised.
+pub(super) fn whole_texels(coordinate: Value<'_>) -> Value<'_> {
+    flush(coordinate).bounded(-FAR_TEXELS, FAR_TEXELS).apply("floor", &[]).to_integer()
+}
 
-    fn precision(texture: Descriptor<'a>, axis: u32) -> Value<'a> {
-        (texture.word(field!(precision)) >> i64::from(8 * axis)) & 0xff
-    }
-
-    /// Where it lies among `size` texels, before the address mode. Unless it `blends`, the first
-    /// texel is the nearest, and has all the weight.
-    pub fn pair(self, size: Value<'a>, blends: Value<'a>) -> Pair<'a> {
-        let scale = self.is_normalized.select(size, 1).fit(64);
-        let scaled = (self.position.resize(64, true) * scale)
-            .shift_right((self.precision - TEXEL_PRECISION).fit(64), true);
-        let between = (scaled + 1).shift_right(1, true) - (1 << (FRACTION_BITS - 1));
-        let nearest = scaled.shift_right(TEXEL_PRECISION, true).fit(32);
-        Pair {
-            first: blends
-                .select(between.shift_right(i64::from(FRACTION_BITS), true).fit(32), nearest),
-            fraction: blends.select(between.fit(32) & 0xff, 0),
+/// How many low bits of a normalised coordinate the hardware ignores along an axis of a level. The
+/// larger the level, the fewer. The first step in depth is known only to lie between 2177 and 2303.
+pub(super) fn ignored_bits<'a>(
+    texture: Descriptor<'a>,
+    geometry: Geometry,
+    [width, height, depth]: [Value<'a>; 3],
+    axis: usize,
+) -> Value<'a> {
+    let ignored = |size: Value<'a>, [large, huge]: [i64; 2]| {
+        size.below(large + 1).fit(32) + size.below(huge + 1).fit(32)
+    };
+    let (side, along_depth) = (width.max(height, false), ignored(depth, [2240, 16384]));
+    match geometry {
+        Geometry::Volume if axis == 2 => along_depth,
+        Geometry::Volume => ignored(side, [8192, 16384]).min(along_depth, false),
+        Geometry::Line | Geometry::Rows | Geometry::Planes | Geometry::Cubes => {
+            let is_layered = texture.flag(field!(array_size));
+            is_layered.select(ignored(side, [8192, 16384]), ignored(side, [8192, 65536]))
         }
     }
 }

@@ -25,21 +25,28 @@ pub(super) fn from_gradients<'a>(
 ) -> Value<'a> {
     let three = |values: &[Value<'a>]| [0, 1, 2].map(|axis| flush(values[axis]));
     let size = [0, 1, 2].map(|axis| Descriptor::of(texture).element(field!(size), axis).to_float());
-    let [across, down] = [&gradients[..3], &gradients[3..]].map(|gradient| match geometry {
-        Geometry::Cubes => on_face(three(coordinates), three(gradient)).map(|it| it * size[0]),
-        _ => [0, 1, 2].map(|axis| three(gradient)[axis] * size[axis]),
+    let here = three(coordinates);
+    // For three axes the hardware is given neighbouring points, and finds the gradients itself.
+    let [across, down] = [&gradients[..3], &gradients[3..]].map(|gradient| {
+        let gradient = three(gradient);
+        let there = [0, 1, 2].map(|axis| here[axis] + gradient[axis]);
+        match geometry {
+            Geometry::Cubes => on_face(here, there).map(|it| it * size[0]),
+            Geometry::Volume => [0, 1, 2].map(|axis| (there[axis] - here[axis]) * size[axis]),
+            Geometry::Line | Geometry::Rows | Geometry::Planes => {
+                [0, 1, 2].map(|axis| gradient[axis] * size[axis])
+            }
+        }
     });
     let diagonals = [1.0, -1.0].map(|sign| [0, 1, 2].map(|axis| across[axis] + down[axis] * sign));
     let diagonal = larger(length(diagonals[0]), length(diagonals[1])) * (11.0 / 16.0);
     logarithm(larger(larger(length(across), length(down)), diagonal))
 }
 
-/// How far a step from a direction moves across its face, whose side is 1.
-fn on_face<'a>(direction: [Value<'a>; 3], step: [Value<'a>; 3]) -> [Value<'a>; 3] {
-    let (face, factor) = Face::of(direction);
-    let (here, step) = (face.project(direction), face.project(step));
-    let moved = |axis: usize| (step[axis] - here[axis] * factor * step[2]) * factor * 0.5;
-    [moved(0), moved(1), factor.constant(0.0)]
+/// How far apart two directions are on a cube whose side is 1, as the first one's face sees them.
+fn on_face<'a>(here: [Value<'a>; 3], there: [Value<'a>; 3]) -> [Value<'a>; 3] {
+    let ((face, near), (_, far)) = (Face::of(here), Face::of(there));
+    face.project([0, 1, 2].map(|axis| (there[axis] * far - here[axis] * near) * 0.5))
 }
 
 fn larger<'a>(left: Value<'a>, right: Value<'a>) -> Value<'a> {
@@ -58,8 +65,9 @@ fn length(vector: [Value<'_>; 3]) -> Value<'_> {
 fn logarithm(length: Value<'_>) -> Value<'_> {
     let bits = length.bounded(2f64.powi(-32), 2f64.powi(32)).bits();
     let step = (bits >> 15) & 0xff;
-    let middle = ((step << 15) | 0x3f80_4000).as_float();
-    let fraction = (middle.apply("amdgcn.log", &[]) * ONE as f64 + 0.5).to_integer();
+    // Just short of the step's middle, and of rounding to nearest, this gives the hardware's table.
+    let middle = ((step << 15) | 0x3f80_3d70).as_float();
+    let fraction = (middle.apply("amdgcn.log", &[]) * ONE as f64 + 0.49).to_integer();
     ((bits >> 23) - 127) * ONE + step.equals(0).select(step, fraction.min(ONE - 1, true))
 }
 

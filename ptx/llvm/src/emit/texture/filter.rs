@@ -11,6 +11,8 @@ use crate::builder::Value;
 
 /// The bits that a float keeps beyond its mantissa.
 const GUARD_BITS: i64 = 4;
+/// What gives an sRGB byte the exponent that it would have as an `f16`.
+const SRGB_BIAS: i64 = 6;
 /// What a sum has seen, among the texels that it would weigh if weights had every bit.
 const UPWARD: i64 = 1;
 const DOWNWARD: i64 = 2;
@@ -96,15 +98,17 @@ impl<'a> Sum<'a> {
             let greatest = total.constant(0xffff) >> format.is_signed().fit(32);
             [ratio(format.shift.equals(0).select(widened, rounded(self.total)), greatest)]
         };
-        let integer = || choose(format.is_normalized(), normalized, || [rounded(self.total)]);
+        let whole =
+            || [format.shift.equals(2).select((self.total >> 8).fit(32), rounded(self.total))];
+        let integer = || choose(format.is_normalized(), normalized, whole);
         choose(has_exponent(format), || [self.float(format)], integer)[0]
     }
 
     /// Rounded to the texels' own precision, with ties away from zero. `f32` subnormals are flushed.
     fn float(self, format: Format<'a>) -> Value<'a> {
         let (is_single, word) = (format.shift.equals(2), |it: i64| self.seen.constant(it));
-        let narrow_bias = format.shift.equals(1).select(word(25 + GUARD_BITS), 16);
-        let bias = is_single.select(word(150 + GUARD_BITS), narrow_bias);
+        let bias = is_single.select(word(150), 25) + GUARD_BITS;
+        let bias = format.is(Encoding::Srgb).select(word(16 + SRGB_BIAS), bias);
         // The weights have added eight bits, and the alignment three.
         let (unit, magnitude) = (self.exponent - bias - 11, self.total.abs());
         let length = -magnitude.leading_zeros().fit(32) + 64;
@@ -155,7 +159,7 @@ impl<'a> Float<'a> {
         };
         let light = || {
             let [mantissa, exponent] = srgb(bits);
-            [bits.constant(0), exponent, mantissa, bits.constant(POSITIVE)]
+            [bits.constant(0), exponent + SRGB_BIAS, mantissa, bits.constant(POSITIVE)]
         };
         let [sign, exponent, mantissa, marks] = choose(format.is(Encoding::Srgb), light, binary);
         Self { is_negative: sign.equals(1), exponent, mantissa, marks }

@@ -80,7 +80,7 @@ fn query<'a>(it: Descriptor<'a>, what: Query, level: Value<'a>) -> Value<'a> {
                 _ => !it.is(Shape::Volume),
             };
             let shrunk = (size >> level.min(31, false)).max(size.min(1, false), false);
-            counts_layers.select(size, shrunk)
+            level.below(it.word(field!(levels))).select(counts_layers.select(size, shrunk), 0)
         }
         Query::ChannelDataType => it.word(field!(data_type)),
         Query::ChannelOrder => it.word(field!(channel_order)),
@@ -90,7 +90,7 @@ fn query<'a>(it: Descriptor<'a>, what: Query, level: Value<'a>) -> Value<'a> {
         Query::AddrMode(axis) => it.element(field!(address_modes), axis),
         Query::ArraySize => it.word(field!(array_size)),
         Query::NumMipmapLevels => it.word(field!(levels)),
-        Query::NumSamples => level.constant(0),
+        Query::NumSamples => it.word(field!(samples)),
         Query::MemoryLayout => it.word(field!(memory_layout)),
         Query::IsSigned => it.word(field!(encoding)).equals(Encoding::Signed as i64),
     }

@@ -1,9 +1,9 @@
 //! The routines behind `tex` and `tld4`. Each gives four channels in 128 bits.
 
 use ptx_ir::op::texture::Geometry;
-use ptx_ir::texture::{AddressMode, Encoding};
+use ptx_ir::texture::AddressMode;
 
-use super::axis::{Axis, addressed};
+use super::axis::{Axis, addressed, ignored_bits, whole_texels};
 use super::cube::Face;
 use super::descriptor::{Descriptor, Level, field};
 use super::filter::{Sum, Tap, part, weights};
@@ -38,7 +38,7 @@ fn offsets(place: Place<'_>, bits: i64) -> [Value<'_>; 3] {
     [6, 7, 8].map(|it| (place[it] << (32 - bits)).shift_right(32 - bits, true))
 }
 
-/// One texel, by its indices. With a level they follow the address modes; else outside is zero.
+/// One texel, by its indices. With a level they are clamped; else outside is zero.
 pub(super) fn fetch<'a>(
     geometry: Geometry,
     place: Place<'a>,
@@ -55,11 +55,13 @@ pub(super) fn fetch<'a>(
             Geometry::Volume => [x + right, y + down, z + deeper],
             Geometry::Rows | Geometry::Planes | Geometry::Cubes => [x + right, y + down, layer],
         };
-        let index = if has_level { index } else { b.u32(0) };
+        let index = if has_level && geometry != Geometry::Line { index } else { b.u32(0) };
         return_if(!index.below(texture.word(field!(levels))), nothing);
         let level = texture.level(index, geometry);
-        if has_level && geometry != Geometry::Line {
+        if has_level {
+            let last_layer = layer.min(level.size[2] - 1, false);
             at = [0, 1, 2].map(|axis| at[axis].nearest_index(level.size[axis]));
+            at[2] = if geometry == Geometry::Volume { at[2] } else { last_layer };
         }
         return_if(!level.contains(at), nothing);
         texel::read(texture, level.texel(at))
@@ -80,7 +82,7 @@ struct Point<'a> {
 impl<'a> Point<'a> {
     fn new(geometry: Geometry, place: Place<'a>, offset_bits: i64) -> Self {
         let [texture, sampler, layer, x, y, z, ..] = place;
-        let both @ [texture, _] = [texture, sampler].map(Descriptor::of);
+        let both @ [texture, sampler] = [texture, sampler].map(Descriptor::of);
         let (layers, offsets) = (texture.element(field!(size), 2), offsets(place, offset_bits));
         if geometry != Geometry::Cubes {
             let axes = [(0, x), (1, y), (2, z)].map(|(axis, at)| Axis::new(both, axis, at));
@@ -90,20 +92,27 @@ impl<'a> Point<'a> {
         let (face, factor) = Face::of([x, y, z]);
         let projected = face.project([x * factor, y * factor, z * factor]);
         let axes = [0, 1, 2].map(|axis| {
-            let axis = Axis::on_face(both, axis, projected[axis as usize]);
-            let keeps_mode = !texture.flag(field!(seamless));
-            axis.with_mode(keeps_mode.select(axis.mode, AddressMode::Clamp as i64))
+            let (mode, keeps_mode) =
+                (sampler.element(field!(address_modes), axis), !texture.flag(field!(seamless)));
+            Axis::on_face(
+                projected[axis as usize],
+                keeps_mode.select(mode, AddressMode::Clamp as i64),
+            )
         });
         let layer = layer.min(layers / 6 - 1, false) * 6;
         Self { texture, geometry, axes, offsets, layer, face: Some(face) }
     }
 
-    /// The first index before the address mode, the two after it, and the second's weight.
     fn along(&self, axis: usize, level: Level<'a>, blends: Value<'a>) -> Span<'a> {
         let (it, size) = (self.axes[axis], level.size[axis]);
-        let pair = it.pair(size, blends);
+        let pair =
+            it.pair(size, ignored_bits(self.texture, self.geometry, level.size, axis), blends);
         let first = pair.first + self.offsets[axis];
-        Span { first, indices: addressed(first, size, it.mode), fraction: pair.fraction }
+        // At an edge that clamps, the first texel has all the weight.
+        let is_clamped =
+            it.mode.equals(AddressMode::Clamp as i64) & !self.texture.flag(field!(seamless));
+        let fraction = (!is_clamped | first.below(size - 1)).select(pair.fraction, 0);
+        Span { first, indices: addressed(first, size, it.mode), fraction }
     }
 
     fn address(&self, level: Level<'a>, at: [Value<'a>; 3]) -> Value<'a> {
@@ -156,10 +165,13 @@ impl<'a> Point<'a> {
     }
 }
 
+/// The two texels around a point along one axis.
 #[derive(Clone, Copy)]
 struct Span<'a> {
+    /// Before the address mode.
     first: Value<'a>,
     indices: [Value<'a>; 2],
+    /// The weight of the second.
     fraction: Value<'a>,
 }
 
@@ -188,12 +200,36 @@ impl<'a> Square<'a> {
     }
 }
 
+/// A short way to the commonest read: one level, no filter, and coordinates that count texels.
+fn nearest<'a>(geometry: Geometry, place: Place<'a>) -> Value<'a> {
+    let ([texture, sampler], offsets) =
+        ([0, 1].map(|it| Descriptor::of(place[it])), offsets(place, OFFSET_BITS));
+    let zero = offsets[0].constant(0);
+    let level = texture.level(zero, geometry);
+    let along = |axis: usize| {
+        let index = whole_texels(place[3 + axis]) + offsets[axis];
+        let mode = sampler.element(field!(address_modes), axis as u32);
+        mode.equals(AddressMode::Border as i64).select(index, index.nearest_index(level.size[axis]))
+    };
+    let layer = place[2].min(level.size[2] - 1, false);
+    let at = match geometry {
+        Geometry::Line | Geometry::Rows => [along(0), zero, layer],
+        Geometry::Planes | Geometry::Cubes => [along(0), along(1), layer],
+        Geometry::Volume => [0, 1, 2].map(along),
+    };
+    texel::read(texture, level.contains(at).select(level.texel(at), texture.border()))
+}
+
 /// `tex` with coordinates that are floats, at a level of `detail`.
 pub(super) fn sample<'a>(geometry: Geometry, place: Place<'a>, detail: Value<'a>) -> Value<'a> {
     call(("sample", geometry), place, detail, |place, detail| {
-        let (b, point) = (detail.builder, Point::new(geometry, place, OFFSET_BITS));
-        let both @ [texture, sampler] = [point.texture, Descriptor::of(place[1])];
+        let both @ [texture, sampler] = [place[0], place[1]].map(Descriptor::of);
         let blends_texels = sampler.flag(field!(blends_texels));
+        if geometry != Geometry::Cubes {
+            let is_plain = !(blends_texels | texture.flag(field!(normalized)));
+            return_if(is_plain, || nearest(geometry, place));
+        }
+        let (b, point) = (detail.builder, Point::new(geometry, place, OFFSET_BITS));
         let blends_levels = sampler.flag(field!(blends_levels));
         let [first_level, next_share] = detail::levels(both, detail, blends_levels);
         let slices = if geometry == Geometry::Volume { 2 } else { 1 };
@@ -213,9 +249,9 @@ pub(super) fn sample<'a>(geometry: Geometry, place: Place<'a>, detail: Value<'a>
                 let whole = is_next_level.select(next_share, -next_share + 256);
                 let (z, whole, is_reached) = if geometry == Geometry::Volume {
                     let Span { indices, fraction, .. } = point.along(2, level, blends_texels);
-                    let (is_near, far) = ((round & 1).equals(0), part(whole, fraction));
+                    let (is_near, near) = ((round & 1).equals(0), part(whole, -fraction + 256));
                     let z = is_near.select(indices[0], indices[1]);
-                    (z, is_near.select(whole - far, far), is_near | !fraction.equals(0))
+                    (z, is_near.select(near, whole - near), is_near | !fraction.equals(0))
                 } else {
                     (point.layer, whole, b.bool(true))
                 };
@@ -260,24 +296,14 @@ pub(super) fn gather<'a>(geometry: Geometry, place: Place<'a>, channel: Value<'a
         let level = texture.level(b.u32(0), geometry);
         let square = point.square(level, point.layer, b.u32(256), b.bool(true));
         let format = Format::of_channel(texture, channel);
-        let addresses = b.vector(&square.taps.map(|tap| tap.address));
-        let corner = square.corner.map(|corner| b.vector(&corner));
-
         let empty = nothing.reinterpret(vector_of(b.int_type(32), 4));
+        // Each goes through the filter alone, which flushes subnormals and widens signed bytes.
         let [results, _] = b.repeat([empty, b.u32(0)], |[results, index]| {
-            let filtered = || {
-                let taps = [0, 1, 2, 3].map(|it| {
-                    let is_reached = index.equals(it as i64);
-                    Tap { weight: is_reached.select(b.u32(256), 0), is_reached, ..square.taps[it] }
-                });
-                let taps = square.without_corner(taps);
-                [Sum::empty(b.u32(0)).add(format, taps, channel).finish(format)]
-            };
-            let plain = || [format.convert(format.load([addresses.at(index)], channel)[0])];
-            // Signed bytes come out as the filter widens them.
-            let is_filtered =
-                format.is(Encoding::Snorm) | corner.map_or(b.bool(false), |it| it.at(index));
-            let [result] = choose(is_filtered, filtered, plain);
+            let taps = square.without_corner([0, 1, 2, 3].map(|it| {
+                let is_reached = index.equals(it as i64);
+                Tap { weight: is_reached.select(b.u32(256), 0), is_reached, ..square.taps[it] }
+            }));
+            let result = Sum::empty(b.u32(0)).add(format, taps, channel).finish(format);
             ([results.with(index, result), index + 1], index.below(3))
         });
         b.vector(&[2, 3, 1, 0].map(|it| results.element(it))).bits()

@@ -88,7 +88,8 @@ fn encode<'a>(format: Format<'a>, value: Value<'a>) -> Value<'a> {
     };
     let others = || {
         let half = rounding::narrow(float, Type::F16, Rounding::Zero).bits().fit(32);
-        let half = float.is_nan().select(value.constant(0x7fff), half);
+        let nan = (value >> 16 & 0xfc00) | (value >> 13 & 0x3ff).max(1, false);
+        let half = float.is_nan().select(nan, half);
         let signed = value.min(greatest, true).max(!greatest, true);
         let integer = format.is_signed().select(signed, value.min(greatest, false));
         [(format.is(Encoding::Float) & format.shift.equals(1)).select(half, integer)]

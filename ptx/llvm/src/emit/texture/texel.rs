@@ -27,7 +27,8 @@ impl<'a> Format<'a> {
     /// An sRGB texture's alpha is linear.
     pub fn of_channel(texture: Descriptor<'a>, channel: Value<'a>) -> Self {
         let it = Self::of(texture);
-        let is_encoded = !(it.is(Encoding::Srgb) & channel.equals(3));
+        let is_alpha = !channel.equals(0) & (channel + 1).equals(texture.word(field!(channels)));
+        let is_encoded = !(it.is(Encoding::Srgb) & is_alpha);
         Self { encoding: is_encoded.select(it.encoding, Encoding::Unorm as i64), ..it }
     }
 
