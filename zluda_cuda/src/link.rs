@@ -50,7 +50,7 @@ impl Link {
         image: std::result::Result<Image, ptx_jit::Error>,
     ) -> Result {
         let is_host_file = matches!(kind, Kind::CU_JIT_INPUT_OBJECT | Kind::CU_JIT_INPUT_LIBRARY);
-        let added = image.map_err(LinkError::Input).and_then(|image| match kind {
+        let added = image.map_err(LinkError::from).and_then(|image| match kind {
             Kind::CU_JIT_INPUT_LIBRARY => self.linker.add_library(&image.named(name)),
             _ => self.linker.add(&image.named(name)),
         });
@@ -72,10 +72,10 @@ impl Link {
     /// Fills in the program's logs, and gives CUDA's status.
     fn report<T>(&mut self, outcome: std::result::Result<T, LinkError>) -> Result<T> {
         let outcome = outcome.map_err(|error| match error {
-            LinkError::Input(error) => (Error::from(&error), error),
+            LinkError::Input(error) => (Error::from(&*error), error),
             LinkError::Symbols(error) => (Error::INVALID_SOURCE, error),
         });
-        self.options.finish(outcome.as_ref().err().map(|(_, error)| error));
+        self.options.finish(outcome.as_ref().err().map(|(_, error)| &**error));
         outcome.map_err(|(status, error)| status.because(format_args!("{error:#}")))
     }
 }

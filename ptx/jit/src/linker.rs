@@ -9,13 +9,19 @@ use crate::{Error, Image};
 #[derive(Clone, Debug)]
 pub enum LinkError {
     /// An input is wrong in itself.
-    Input(Error),
+    Input(Box<Error>),
     /// A name is defined twice, or not at all.
-    Symbols(Error),
+    Symbols(Box<Error>),
+}
+
+impl From<Error> for LinkError {
+    fn from(error: Error) -> Self {
+        Self::Input(Box::new(error))
+    }
 }
 
 fn symbols(diagnostic: Diagnostic) -> LinkError {
-    LinkError::Symbols(diagnostic.into())
+    LinkError::Symbols(Box::new(diagnostic.into()))
 }
 
 /// A link in progress.
@@ -41,11 +47,8 @@ impl Linker {
         let parse = |unit: &ptx_fatbin::Unit| {
             Ok(Unit::parse(unit.name(), text_of(unit)?).map_err(|it| it.in_file(&unit.name()))?)
         };
-        let units: Result<Vec<_>, _> = image.0.units().iter().map(parse).collect();
-        units
-            .map_err(LinkError::Input)?
-            .into_iter()
-            .try_for_each(|it| add(&mut self.0, it).map_err(symbols))
+        let units: Result<Vec<_>, Error> = image.0.units().iter().map(parse).collect();
+        units?.into_iter().try_for_each(|it| add(&mut self.0, it).map_err(symbols))
     }
 
     /// The linked PTX, if all that its kernels use is defined.
@@ -57,7 +60,9 @@ impl Linker {
     /// The linked PTX of an image that `nvcc -rdc` has linked as machine code already.
     pub(crate) fn join(image: &Image) -> Result<String, Error> {
         let mut linker = Self::default();
-        linker.add(image).map_err(|(LinkError::Input(error) | LinkError::Symbols(error))| error)?;
+        linker
+            .add(image)
+            .map_err(|(LinkError::Input(error) | LinkError::Symbols(error))| *error)?;
         Ok(linker.0.text())
     }
 }

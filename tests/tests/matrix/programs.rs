@@ -63,7 +63,7 @@ impl Writer {
         for (matrix, offset) in [0, 256, WORDS / 2].into_iter().enumerate() {
             self.code += &transfer(true, LETTERS[matrix], [32, counts[matrix], offset]);
         }
-        if seed % 3 == 0 {
+        if seed.is_multiple_of(3) {
             (0..counts[2]).for_each(|index| put!(self, "mov.b32 %c{index}, 0;"));
         }
         self.statements(0, 5);

@@ -55,7 +55,7 @@ pub(super) fn unless_infinite<'a>(
     let b = right[0].builder;
     // One more than the largest exponent carries into the sign.
     let one: i64 = if mma.factors == Factors::F16 { 0x0400_0400 } else { 0x0080_0080 };
-    let carries = right.iter().fold(b.u32(0), |all, &word| all | (word & 0x7fff_7fff) + one);
+    let carries = right.iter().fold(b.u32(0), |all, &word| all | ((word & 0x7fff_7fff) + one));
     let found = !(carries & 0x8000_8000).equals(0);
     let lanes = b.intrinsic("amdgcn.ballot.i32", b.int_type(32), &[found]);
 

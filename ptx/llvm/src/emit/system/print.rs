@@ -134,7 +134,7 @@ impl<'a> Walk<'a> {
             let takes = is_wide | is(Letter::Integer) | is(Letter::Character) | is(Letter::Star);
             let may_take =
                 self.count.get().below(ARGUMENT_LIMIT as i64) & !self.arguments.equals(0);
-            b.when(takes & may_take, || self.argument(is_wide, is(Letter::String), &copy));
+            b.when(takes & may_take, || self.argument(is_wide, is(Letter::String), copy));
 
             let longs =
                 self.longs.get() + is(Letter::Long).fit(32) + (is(Letter::Wide).fit(32) << 1);
