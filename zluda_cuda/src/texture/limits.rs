@@ -1,4 +1,4 @@
-//! The largest textures and surfaces, which are those of compute capability 8.6.
+//! The largest textures and surfaces, which are those of an H100.
 
 use cuda_abi::driver::CUdevice_attribute as Attribute;
 
