@@ -63,7 +63,7 @@ fn page(notes: &Notes, census: &[&str]) -> String {
         format!("| Opcode | Forms | Modifiers |\n|---|---|---|\n{rows}")
     };
     let refused: String = (notes.refused.iter())
-        .flat_map(|(why, forms)| forms.iter().map(move |it| format!("| {it} | {why} |\n")))
+        .map(|(why, forms)| format!("| {} | {why} |\n", Vec::from_iter(forms.clone()).join(", ")))
         .collect();
     let in_census = census.iter().filter(|it| notes.executed.contains(**it)).count();
     format!(
