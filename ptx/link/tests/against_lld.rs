@@ -47,7 +47,7 @@ fn variables() -> Vec<Variable> {
     };
     vec![
         variable("counter", 16, 16, &[7], &[]),
-        variable("cursor", 8, 8, &[], &[Pointer { offset: 0, target: 2, addend: 40 }]),
+        variable("cursor", 8, 8, &[], &[Pointer { offset: 0, target: 2, addend: 40, bytes: 0..8 }]),
         variable("arena", 100_000, 8192, &[], &[]),
     ]
 }

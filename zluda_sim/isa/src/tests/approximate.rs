@@ -68,7 +68,8 @@ fn single_precision_is_within_an_ulp_and_often_not_the_nearest() {
 
 #[test]
 fn double_precision_has_only_half_its_bits() {
-    let instructions: [(_, fn(f64) -> f64); 3] =
+    type Exact = fn(f64) -> f64;
+    let instructions: [(_, Exact); 3] =
         [("v_rcp_f64", f64::recip), ("v_rsq_f64", |a| a.sqrt().recip()), ("v_sqrt_f64", f64::sqrt)];
     let exact = [0.0, 1.0, 4.0, f64::INFINITY];
     let inputs: Vec<_> = exact.into_iter().chain(numbers()).map(f64::to_bits).collect();
