@@ -208,16 +208,16 @@ impl Reader {
         Some((x_mnemonic, Form::Dual([x, y], y_mnemonic)))
     }
 
-    /// The operands that VOP3 and VOP3P share.
-    fn long_operands(&mut self) -> Vector {
+    /// The operands that VOP3 and VOP3P share. A field beyond `sources` asks for no literal.
+    fn long_operands(&mut self, sources: u32) -> Vector {
         let [word, second, _] = self.words;
+        let mut source = |index| match index < sources {
+            true => self.source(bits(second, 9 * index + 8, 9 * index)),
+            false => Operand::Null,
+        };
         let mut vector = Vector {
             dst: word as u8,
-            src: [
-                Operand::Null,
-                self.source(bits(second, 17, 9)),
-                self.source(bits(second, 26, 18)),
-            ],
+            src: [Operand::Null, source(1), source(2)],
             neg: byte(second, 31, 29),
             clamp: flag(word, 15),
             ..Vector::default()
@@ -238,7 +238,11 @@ impl Reader {
         if has_no_operands(mnemonic) {
             return Some((mnemonic, Form::Vector(Vector::default())));
         }
-        let mut vector = self.long_operands();
+        let mut vector = self.long_operands(match opcode {
+            384..512 => 1,
+            257 | 288..=290 | 512..768 => 3,
+            _ => 2,
+        });
         vector.output_modifier = byte(second, 28, 27);
         if matches!(opcode, 288..=290 | 764..=770) {
             vector.scalar_dst = operand(bits(word, 14, 8));
@@ -252,13 +256,14 @@ impl Reader {
 
     fn vop3p(&mut self) -> Decoded {
         let [word, second, _] = self.words;
+        let opcode = bits(word, 22, 16);
         let vector = Vector {
             neg_hi: byte(word, 10, 8),
             op_sel: byte(word, 13, 11),
             op_sel_hi: Some(byte(second, 28, 27) | byte(word, 14, 14) << 2),
-            ..self.long_operands()
+            ..self.long_operands(if matches!(opcode, 0 | 9 | 14 | 19..) { 3 } else { 2 })
         };
-        Some((OPCODES.get("vop3p", bits(word, 22, 16))?, Form::Vector(vector)))
+        Some((OPCODES.get("vop3p", opcode)?, Form::Vector(vector)))
     }
 
     fn ds(&mut self) -> Decoded {

@@ -136,7 +136,7 @@ fn all_rocblas_kernels_decode_as_llvm_says() {
     check_rocblas(|_| true);
 }
 
-/// Words of each encoding, with few bits set besides the opcode, as unused fields must be zero.
+/// Words of each encoding, with few bits set besides the opcode, as most unused fields must be zero.
 fn random_words(count: usize) -> impl Iterator<Item = [u32; 3]> {
     #[rustfmt::skip]
     const ENCODINGS: [(u32, u32); 15] = [
@@ -152,7 +152,8 @@ fn random_words(count: usize) -> impl Iterator<Item = [u32; 3]> {
             |sparseness| (0..sparseness).fold(u32::MAX, |bits, _| bits & random() as u32);
         let (sparseness, below) = (1 + word(1) % 6, u32::MAX >> opcode.leading_zeros());
         // Literals, DPP and `null` are too rare to come by chance.
-        let special = [0, 0, 0, 0xff, 0xfa, 0xe9, 0x007c_0000, 0x0002_0100][word(1) as usize % 8];
+        let special = [0, 0, 0, 0xff, 0xfa, 0xe9, 0x007c_0000, 0x0002_0100, 0xff << 9, 0xff << 18];
+        let special = special[word(1) as usize % special.len()];
         let (first, second) = if prefix >> 30 == 3 { (0, special) } else { (special & 0xff, 0) };
         [
             prefix | word(1) & opcode | word(sparseness) & below | first,
