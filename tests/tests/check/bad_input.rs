@@ -20,7 +20,6 @@ fn what_cannot_be_read_has_its_cause_in_one_line() {
         (&b""[..], "is empty"),
         (b"\x89PNG\r\n\0.version", "not an ELF or PE program"),
         (b"#!/bin/sh\n", "script"),
-        (ptx.replace('\n', "\r").as_bytes(), "CR alone"),
         (b"\x7fELF\x02", "cut short"),
         (&object, "object file"),
         (&ptx.as_bytes()[..ptx.len() - 9], "line 6"),

@@ -50,9 +50,9 @@ fn ptx_names_the_kernel_and_the_line_however_it_was_saved() {
     let site = Site::new();
     let windows = format!("\u{feff}{}", half_bad_ptx().replace('\n', "\r\n"));
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in
-        [half_bad_ptx().into_bytes(), windows.into_bytes(), utf16, (half_bad_ptx() + "\0").into()]
-    {
+    let texts =
+        [half_bad_ptx(), windows, half_bad_ptx().replace('\n', "\r"), half_bad_ptx() + "\0"];
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
         let answer = check(site.write("my kernels.txt", bytes)).is("partly", &["ptx"]);
         assert_eq!(answer.images(), [("ptx", 2, 1)]);
         answer.says("bad, line 6: `frobnicate.b32;`");

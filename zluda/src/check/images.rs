@@ -67,10 +67,6 @@ pub fn of_text_file(bytes: &[u8]) -> Result<Found> {
         "it is not an ELF or PE program or library, a wheel, a fatbin, or PTX, which has a \
          `.version` directive; if it is some other archive, unpack it and check the folder"
     );
-    ensure!(
-        head.contains('\n') || !head.contains('\r'),
-        "its lines end in CR alone, so its first comment never ends; save it with LF or CRLF"
-    );
     Ok(Found { offset: 0, code: Code::Ptx(Image::from_bytes(bytes)?, Origin::TextFile) })
 }
 
