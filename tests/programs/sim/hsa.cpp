@@ -146,6 +146,16 @@ void barriers() {
     EXPECT(reaches_zero(behind) && reaches_zero(all, 0));
     EXPECT(hsa_queue_load_read_index_scacquire(queue) == 2);
 
+    // Signals that are destroyed while their packet is queued stop no queue, and touch no new signal.
+    hsa_barrier_and_packet_t gate = {}, stale = {};
+    gate.dep_signal[0] = new_signal(), stale.dep_signal[0] = new_signal(0);
+    submit(queue, HSA_PACKET_TYPE_BARRIER_AND, gate);
+    OK(hsa_signal_destroy(submit(queue, HSA_PACKET_TYPE_BARRIER_AND, stale)));
+    OK(hsa_signal_destroy(stale.dep_signal[0]));
+    hsa_signal_t fresh = new_signal(), last = submit(queue, HSA_PACKET_TYPE_BARRIER_AND, hsa_barrier_and_packet_t{});
+    hsa_signal_store_screlease(gate.dep_signal[0], 0);
+    EXPECT(reaches_zero(last) && hsa_signal_load_scacquire(fresh) == 1);
+
     hsa_amd_barrier_value_packet_t value = {};
     value.header.AmdFormat = HSA_AMD_PACKET_TYPE_BARRIER_VALUE;
     value.signal = new_signal(0x104);

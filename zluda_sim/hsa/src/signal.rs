@@ -68,9 +68,10 @@ impl Signal {
         SIGNALS.get(handle).filter(|signal| signal.exists()).ok_or(Error::InvalidSignal)
     }
 
-    /// As [`Self::from_handle`], where 0 means no signal.
-    pub fn optional(handle: u64) -> Result<Option<&'static Signal>> {
-        (handle != 0).then(|| Self::from_handle(handle)).transpose()
+    /// The signal that a packet names, where 0 means none. To a GPU it is only memory, so it may
+    /// have been destroyed: as HIP exits, it destroys those of a barrier that is still queued.
+    pub fn in_packet(handle: u64) -> Result<Option<&'static Signal>> {
+        (handle != 0).then(|| SIGNALS.get(handle).ok_or(Error::InvalidSignal)).transpose()
     }
 
     pub fn destroy(&'static self) {

@@ -27,6 +27,9 @@ pub struct Slab<T> {
     slots: PhantomData<T>,
 }
 
+/// While there are unused slots, so many released ones rest, as a packet may still name them.
+const RESTING: usize = 1024;
+
 struct Vacancies {
     never_used: usize,
     /// Oldest first, so that a stale handle stays invalid for as long as possible.
@@ -49,11 +52,13 @@ impl<T: Slot> Slab<T> {
     pub fn take(&'static self) -> Result<&'static T> {
         let start = self.range()?.start;
         let mut vacancies = self.vacancies.lock();
-        let address = vacancies.released.pop_front().unwrap_or_else(|| {
+        let address = if vacancies.released.len() <= RESTING && vacancies.never_used < T::CAPACITY {
             vacancies.never_used += 1;
-            start + ((vacancies.never_used - 1) * size_of::<T>()) as u64
-        });
-        self.get(address).ok_or(Error::OutOfResources)
+            Some(start + ((vacancies.never_used - 1) * size_of::<T>()) as u64)
+        } else {
+            vacancies.released.pop_front()
+        };
+        address.and_then(|address| self.get(address)).ok_or(Error::OutOfResources)
     }
 
     pub fn release(&self, slot: &'static T) {

@@ -68,7 +68,7 @@ impl Fields {
 
     fn signal(&self, offset: usize) -> Result<Option<&'static Signal>, Malformed> {
         let handle = self.u64(offset);
-        Signal::optional(handle).map_err(|_| Malformed::Signal(handle))
+        Signal::in_packet(handle).map_err(|_| Malformed::Signal(handle))
     }
 
     fn dependencies(&self) -> Result<Vec<&'static Signal>, Malformed> {
