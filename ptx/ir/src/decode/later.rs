@@ -24,23 +24,30 @@ const MODIFIERS: &[&str] = &[
     "e2m", "e3m", "e4m", "e5m", "ue4m", "ue8m", "f32x2", "oob", "rs", "kind::", "block_scale",
 ];
 
-/// Modifiers that only they allow with these opcodes.
-const COMBINATIONS: &[(&[&str], &[&str])] = &[
-    (&["add", "sub", "fma"], &["f16", "bf16", "f32"]),
-    (&["atom", "red"], &["b128", "f16", "f16x2", "bf16", "bf16x2"]),
-    (&["min", "max", "redux"], &["abs"]),
-    (&["redux"], &["f32"]),
+/// Opcodes, the modifiers that only later GPUs allow with them, and the words between the two.
+const COMBINATIONS: &[(&[&str], &[&str], &str)] = &[
+    (&["add", "sub", "fma"], &["f16", "bf16", "f32"], "of mixed precisions with"),
+    (&["atom", "red"], &["f16", "f16x2", "bf16", "bf16x2"], "of vectors of"),
+    (&["atom", "red"], &["b128"], "with"),
+    (&["min", "max", "redux"], &["abs"], "with"),
+    (&["redux"], &["f32"], "with"),
 ];
 
 /// Opcodes to which they add too much to list.
 const GROWN: &[&str] = &["mma", "ldmatrix", "stmatrix", "cp", "mbarrier", "fence"];
 
-/// Whether a modifier that no decoder takes may be valid all the same.
-pub(super) fn may_be_valid(opcode: &str, modifier: &str, version: (u32, u32), target: u32) -> bool {
-    let combines = |(opcodes, modifiers): &(&[&str], &[&str])| {
-        opcodes.contains(&opcode) && modifiers.contains(&modifier)
-    };
-    version > NEWEST_KNOWN_VERSION
+/// The form's name, if a modifier that no decoder takes may be valid all the same.
+pub(super) fn form(
+    opcode: &str,
+    modifier: &str,
+    version: (u32, u32),
+    target: u32,
+) -> Option<String> {
+    let combination = (COMBINATIONS.iter())
+        .find(|(opcodes, modifiers, _)| opcodes.contains(&opcode) && modifiers.contains(&modifier));
+    let may_be_valid = version > NEWEST_KNOWN_VERSION
         || MODIFIERS.iter().any(|start| modifier.starts_with(start))
-        || target > WHOLE_TARGET && (GROWN.contains(&opcode) || COMBINATIONS.iter().any(combines))
+        || target > WHOLE_TARGET && (GROWN.contains(&opcode) || combination.is_some());
+    let between = combination.map_or("with", |it| it.2);
+    may_be_valid.then(|| format!("`{opcode}` {between} `.{modifier}`"))
 }

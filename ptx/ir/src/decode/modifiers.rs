@@ -91,8 +91,8 @@ impl<'a> Modifiers<'a> {
     pub fn refuse(&self, modifier: &str) -> Fault {
         let Self { opcode, version, target, .. } = *self;
         let mut words = [modifier].into_iter().chain(self.rest.iter().copied());
-        match words.find(|word| later::may_be_valid(opcode, word, version, target)) {
-            Some(word) => Fault::unsupported(format!("`{opcode}` with `.{word}` is not supported")),
+        match words.find_map(|word| later::form(opcode, word, version, target)) {
+            Some(form) => Fault::unsupported(format!("{form} is not supported")),
             None => Fault::malformed(format!("this `{opcode}` cannot have `.{modifier}`")),
         }
     }

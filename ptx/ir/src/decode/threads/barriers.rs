@@ -76,17 +76,18 @@ impl<'a> Decoder<'a, '_> {
 /// The rest of `fence.proxy` and `membar.proxy`. All accesses here are of one kind, so it is enough
 /// that those at two addresses of one place stay in order.
 pub(in crate::decode) fn proxy_fence(m: &mut Modifiers<'_>) -> Result<Op> {
-    let scope =
-        match m.option(&[("alias", false), ("async", true)]).ok_or_else(|| m.refuse("proxy"))? {
-            true => {
-                let spaces = [
-                    ("global", Scope::Gpu),
-                    ("shared::cta", Scope::Cta),
-                    ("shared::cluster", Scope::Cta),
-                ];
-                m.option(&spaces).unwrap_or(Scope::Gpu)
-            }
-            false => Scope::Gpu,
-        };
+    let is_async = m.option(&[("alias", false), ("async", true)]);
+    let refusal = || m.finish().err().unwrap_or_else(|| m.refuse("proxy"));
+    let scope = match is_async.ok_or_else(refusal)? {
+        true => {
+            let spaces = [
+                ("global", Scope::Gpu),
+                ("shared::cta", Scope::Cta),
+                ("shared::cluster", Scope::Cta),
+            ];
+            m.option(&spaces).unwrap_or(Scope::Gpu)
+        }
+        false => Scope::Gpu,
+    };
     Ok(Op::Sync(SyncOp::Fence(Order::AcqRel, scope)))
 }
