@@ -57,6 +57,11 @@ fn memory() {
 }
 
 #[test]
+fn pools() {
+    behaves_as_nvidias("pools").clean();
+}
+
+#[test]
 fn streams() {
     behaves_as_nvidias("streams").clean();
 }
@@ -72,7 +77,7 @@ fn modules() {
 
 #[test]
 fn all_behave_the_same_on_rocm_6() {
-    for name in ["devices", "contexts", "memory", "streams", "modules"] {
+    for name in ["devices", "contexts", "memory", "pools", "streams", "modules"] {
         assert_as_recorded(name, &on_rocm_6(program(name)).run());
     }
 }

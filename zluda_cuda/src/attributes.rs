@@ -76,6 +76,7 @@ pub fn attribute(device: &Device, attribute: Attribute) -> Result<i32> {
         | Attribute::CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY
         | Attribute::CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED
         | Attribute::CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY
+        | Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED
         | Attribute::CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED
         | Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_L1_CACHE_SUPPORTED
         | Attribute::CU_DEVICE_ATTRIBUTE_LOCAL_L1_CACHE_SUPPORTED => 1,

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use cuda_abi::driver::CUdevice;
 
 use crate::error::{Error, Result};
+use crate::pool::Pools;
 use crate::primary::Primary;
 use crate::{driver, hip};
 
@@ -26,6 +27,7 @@ pub struct Device {
     /// Stream priorities, from the most urgent to the default.
     pub priorities: RangeInclusive<i32>,
     pub primary: Primary,
+    pub pools: Pools,
 }
 
 impl Device {
@@ -73,8 +75,17 @@ pub fn discover() -> Result<Vec<Device>> {
         let priorities = hip::most_urgent_priority()?..=0;
         let ordinal = devices.len() as CUdevice;
         tracing::info!("device {ordinal} is {name} ({gfx})");
-        let primary = Primary::default();
-        devices.push(Device { ordinal, hip_ordinal, name, gfx, properties, priorities, primary });
+        let (primary, pools) = Default::default();
+        devices.push(Device {
+            ordinal,
+            hip_ordinal,
+            name,
+            gfx,
+            properties,
+            priorities,
+            primary,
+            pools,
+        });
     }
     if !refused.is_empty() {
         let refused = refused.join(", ");

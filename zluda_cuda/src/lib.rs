@@ -22,6 +22,7 @@ mod module;
 #[cfg_attr(unix, path = "platform/unix.rs")]
 #[cfg_attr(windows, path = "platform/windows.rs")]
 mod platform;
+mod pool;
 mod primary;
 mod program;
 mod stream;

@@ -8,8 +8,10 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use crate::context::{Life, unique_id};
-use crate::error::{Error, Result};
+use crate::device::Device;
+use crate::error::{Error, Result, require};
 use crate::hip;
+use crate::pool::Pool;
 
 /// By start address. Registered memory stands twice if the GPU sees it at another address.
 static ALLOCATIONS: RwLock<BTreeMap<u64, Arc<Allocation>>> = RwLock::new(BTreeMap::new());
@@ -24,14 +26,29 @@ pub enum Kind {
     Registered(u64),
 }
 
+pub enum Owner {
+    Context(Arc<Life>),
+    /// With the capacity of the block that it has lent.
+    Pool(Arc<Pool>, usize),
+}
+
+impl Owner {
+    pub fn device(&self) -> &'static Device {
+        match self {
+            Owner::Context(life) => life.device,
+            Owner::Pool(pool, _) => pool.device,
+        }
+    }
+}
+
 pub struct Allocation {
-    memory: hip::Memory,
+    memory: Arc<hip::Memory>,
     pub id: u64,
     pub size: usize,
     pub kind: Kind,
     /// A module's variable or an array, which the program may not free.
     pub is_variable: bool,
-    pub life: Arc<Life>,
+    pub owner: Owner,
 }
 
 impl Allocation {
@@ -81,52 +98,62 @@ pub fn allocate(life: &Arc<Life>, kind: Kind, size: usize, is_variable: bool) ->
         return Err(Error::OUT_OF_MEMORY);
     }
     let memory = match kind {
-        Kind::Device => hip::Memory::device(size),
+        Kind::Device => life.device.with_room(|| hip::Memory::device(size)),
         Kind::Managed => hip::Memory::managed(size),
         Kind::Pinned(_) => hip::Memory::pinned(size),
         Kind::Registered(_) => Err(Error::INVALID_VALUE),
     }?;
-    Ok(adopt(life, memory, kind, size, is_variable))
+    Ok(adopt(Owner::Context(life.clone()), Arc::new(memory), kind, size, is_variable))
 }
 
 /// Enters `memory` into the address space, and gives its address.
 pub fn adopt(
-    life: &Arc<Life>,
-    memory: hip::Memory,
+    owner: Owner,
+    memory: Arc<hip::Memory>,
     kind: Kind,
     size: usize,
     is_variable: bool,
 ) -> u64 {
-    let allocation = Arc::new(Allocation {
-        memory,
-        id: unique_id(),
-        size,
-        kind,
-        is_variable,
-        life: life.clone(),
-    });
+    let allocation =
+        Arc::new(Allocation { memory, id: unique_id(), size, kind, is_variable, owner });
     let mut allocations = ALLOCATIONS.write();
     allocations.insert(allocation.device_address(), allocation.clone());
     allocations.insert(allocation.address(), allocation.clone());
     allocation.address()
 }
 
+pub fn starting_at(address: u64) -> Result<Arc<Allocation>> {
+    let found = find(address).map(|place| place.allocation);
+    found.filter(|it| it.address() == address).ok_or(Error::INVALID_VALUE)
+}
+
 /// Frees the allocation that starts at `address`, if it is one that the caller `may_free`.
 pub fn free(address: u64, may_free: impl FnOnce(&Allocation) -> bool) -> Result {
-    let found = find(address).map(|place| place.allocation);
-    let allocation =
-        found.filter(|it| it.address() == address && may_free(it)).ok_or(Error::INVALID_VALUE)?;
-    allocation.life.device.bind()?;
+    let allocation = starting_at(address)?;
+    require(may_free(&allocation))?;
+    let life = match &allocation.owner {
+        Owner::Context(life) => life,
+        // CUDA leaves it to the program to wait for the work on a pool's memory.
+        Owner::Pool(pool, capacity) => return pool.free(&allocation, *capacity, None),
+    };
+    life.device.bind()?;
     // Queued work may still use the memory. A fault in that work is for other calls to report.
-    let _ = allocation.life.synchronize();
+    let _ = life.synchronize();
+    forget(&allocation).map(drop)
+}
+
+/// Takes `allocation` out of the address space, unless another thread has, and gives its memory.
+pub fn forget(allocation: &Allocation) -> Result<Arc<hip::Memory>> {
     let mut allocations = ALLOCATIONS.write();
-    allocations.remove(&address).ok_or(Error::INVALID_VALUE)?;
+    require(allocations.get(&allocation.address()).is_some_and(|it| it.id == allocation.id))?;
+    allocations.remove(&allocation.address());
     allocations.remove(&allocation.device_address());
-    Ok(())
+    Ok(allocation.memory.clone())
 }
 
 pub fn release_owned_by(life: &Life) {
-    let owned: Vec<_> = ALLOCATIONS.write().extract_if(.., |_, it| it.life.id == life.id).collect();
+    let is_owned = |it: &Allocation| matches!(&it.owner, Owner::Context(it) if it.id == life.id);
+    let owned: Vec<_> = ALLOCATIONS.write().extract_if(.., |_, it| is_owned(it)).collect();
     // HIP frees them here, with the lock released.
     drop(owned);
 }

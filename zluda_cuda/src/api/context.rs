@@ -9,7 +9,7 @@ use crate::context::{Context, Life};
 use crate::device::Device;
 use crate::error::{Error, Result, require};
 use crate::system::Limit;
-use crate::{driver, thread};
+use crate::{driver, pool, thread};
 
 /// Always true of a primary context, and so not for the program to set.
 const MAP_HOST: u32 = CUctx_flags::CU_CTX_MAP_HOST.0;
@@ -117,11 +117,12 @@ pub fn cuCtxGetDevice(device: Out<CUdevice>) -> Result {
 }
 
 pub fn cuCtxSynchronize_v2(context: CUcontext) -> Result {
-    Context::get(context)?.enter()?.synchronize()
+    let life = Context::get(context)?.enter()?;
+    life.synchronize().map(|()| pool::release_excess(&life))
 }
 
 pub fn cuCtxSynchronize() -> Result {
-    Life::current()?.synchronize()
+    cuCtxSynchronize_v2(std::ptr::null_mut())
 }
 
 pub fn cuCtxGetApiVersion(context: CUcontext, version: Out<c_uint>) -> Result {

@@ -6,8 +6,8 @@ use zluda_common::border::Out;
 use crate::context::Life;
 use crate::error::{Error, Result, require};
 use crate::event::Event;
-use crate::hip;
 use crate::stream::Stream;
+use crate::{hip, pool};
 
 pub fn cuEventCreate(handle: Out<CUevent>, flags: c_uint) -> Result {
     let life = Life::current()?;
@@ -47,7 +47,8 @@ pub fn cuEventQuery(event: CUevent) -> Result {
 }
 
 pub fn cuEventSynchronize(event: CUevent) -> Result {
-    Event::get(event)?.settle(hip::Event::synchronize)
+    let event = Event::get(event)?;
+    event.settle(hip::Event::synchronize).map(|()| pool::release_excess(&event.life))
 }
 
 pub fn cuEventElapsedTime_v2(milliseconds: Out<f32>, start: CUevent, end: CUevent) -> Result {

@@ -8,7 +8,7 @@ use zluda_common::border::Out;
 use crate::attributes::PITCH_ALIGNMENT;
 use crate::context::Life;
 use crate::error::{Error, Result, require};
-use crate::memory::{self, Kind, Place};
+use crate::memory::{self, Kind, Owner, Place};
 use crate::{driver, hip};
 
 fn allocate(address: &Out<CUdeviceptr>, kind: Kind, size: usize) -> Result {
@@ -109,7 +109,7 @@ pub unsafe fn cuMemHostRegister_v2(pointer: *mut c_void, size: usize, flags: c_u
     }
     // SAFETY: the program keeps the range mapped until it unregisters it.
     let (registered, mapped) = unsafe { hip::Memory::registered(pointer, size) }?;
-    memory::adopt(&life, registered, Kind::Registered(mapped), size, false);
+    memory::adopt(Owner::Context(life), registered.into(), Kind::Registered(mapped), size, false);
     Ok(())
 }
 

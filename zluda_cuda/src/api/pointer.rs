@@ -5,7 +5,7 @@ use cuda_abi::driver::{CUpointer_attribute as Attribute, *};
 use super::array;
 use crate::driver;
 use crate::error::{Error, Result, require};
-use crate::memory::{self, Kind, Place};
+use crate::memory::{self, Kind, Owner, Place};
 
 /// An attribute's value, in the size that the program gave room for.
 enum Value {
@@ -31,9 +31,14 @@ impl Value {
 
 fn of_allocation(attribute: Attribute, Place { allocation, offset }: &Place) -> Result<Value> {
     Ok(match attribute {
-        Attribute::CU_POINTER_ATTRIBUTE_CONTEXT => {
-            Value::Long(allocation.life.context().addr() as u64)
-        }
+        Attribute::CU_POINTER_ATTRIBUTE_CONTEXT => Value::Long(match &allocation.owner {
+            Owner::Context(life) => life.context().addr() as u64,
+            Owner::Pool(..) => 0,
+        }),
+        Attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE => Value::Long(match &allocation.owner {
+            Owner::Context(_) => 0,
+            Owner::Pool(pool, _) => pool.handle().addr() as u64,
+        }),
         Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE => {
             Value::Word(match allocation.is_host_memory() {
                 true => CUmemorytype::CU_MEMORYTYPE_HOST.0,
@@ -52,7 +57,7 @@ fn of_allocation(attribute: Attribute, Place { allocation, offset }: &Place) -> 
             Value::Word((allocation.kind == Kind::Managed).into())
         }
         Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => {
-            Value::Word(allocation.life.device.ordinal as u32)
+            Value::Word(allocation.owner.device().ordinal as u32)
         }
         Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => Value::Long(allocation.address()),
         Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE => Value::Long(allocation.size as u64),
@@ -70,6 +75,7 @@ fn of_pageable(attribute: Attribute, address: CUdeviceptr) -> Result<Option<Valu
         Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => Value::Word(NO_DEVICE as u32),
         Attribute::CU_POINTER_ATTRIBUTE_CONTEXT
         | Attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER
+        | Attribute::CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
         | Attribute::CU_POINTER_ATTRIBUTE_BUFFER_ID => Value::Long(0),
         Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE
         | Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED

@@ -9,6 +9,7 @@ use zluda_common::border::Out;
 use crate::context::Life;
 use crate::error::{Error, Result, require};
 use crate::event::Event;
+use crate::pool;
 use crate::stream::{Kind, Stream};
 
 pub fn cuStreamCreate(handle: Out<CUstream>, flags: c_uint) -> Result {
@@ -34,7 +35,8 @@ pub fn cuStreamDestroy_v2(stream: CUstream) -> Result {
 pub use cuStreamDestroy_v2 as cuStreamDestroy;
 
 pub fn cuStreamSynchronize(stream: CUstream) -> Result {
-    Stream::get(stream)?.synchronize()
+    let stream = Stream::get(stream)?;
+    stream.synchronize().map(|()| pool::release_excess(&stream.life))
 }
 
 pub fn cuStreamQuery(stream: CUstream) -> Result {

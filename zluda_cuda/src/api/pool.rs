@@ -1,0 +1,230 @@
+//! Memory pools, and allocating and freeing in stream order.
+
+use cuda_abi::driver::{CUmemPool_attribute as Attribute, *};
+use zluda_common::border::Out;
+
+use super::array;
+use crate::device::Device;
+use crate::driver;
+use crate::error::{Error, Result, require};
+use crate::memory::{self, Kind, Owner};
+use crate::pool::Pool;
+use crate::stream::Stream;
+
+/// Most of these functions call a wrong device an invalid value.
+fn device(ordinal: CUdevice) -> Result<&'static Device> {
+    driver::ensure_running()?;
+    Device::get(ordinal).map_err(|_| Error::INVALID_VALUE)
+}
+
+fn device_at(location: Option<&CUmemLocation>) -> Result<&'static Device> {
+    driver::ensure_running()?;
+    let location = location.ok_or(Error::INVALID_VALUE)?;
+    match location.type_ {
+        CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE => device(location.id),
+        CUmemLocationType::CU_MEM_LOCATION_TYPE_HOST
+        | CUmemLocationType::CU_MEM_LOCATION_TYPE_HOST_NUMA => {
+            Err(Error::unsupported("a pool of host memory"))
+        }
+        _ => Err(Error::INVALID_VALUE),
+    }
+}
+
+fn home(location: Option<&CUmemLocation>, kind: CUmemAllocationType) -> Result<&'static Device> {
+    if kind == CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_MANAGED {
+        return Err(Error::unsupported("a pool of managed memory"));
+    }
+    let device = device_at(location)?;
+    require(kind == CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED).map(|()| device)
+}
+
+pub fn cuMemPoolCreate(handle: Out<CUmemoryPool>, properties: Option<&CUmemPoolProps>) -> Result {
+    driver::ensure_running()?;
+    handle.require()?;
+    let it = properties.ok_or(Error::INVALID_VALUE)?;
+    let device = home(Some(&it.location), it.allocType)?;
+    if it.handleTypes != CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE || it.usage != 0 {
+        return Err(Error::unsupported("a pool for other processes or for decompression"));
+    }
+    let limit = if it.maxSize == 0 { usize::MAX } else { it.maxSize };
+    Ok(handle.set(Pool::create(device, limit).handle())?)
+}
+
+pub fn cuMemPoolDestroy(pool: CUmemoryPool) -> Result {
+    Pool::get(pool)?.destroy()
+}
+
+pub fn cuDeviceGetDefaultMemPool(pool: Out<CUmemoryPool>, device: CUdevice) -> Result {
+    Ok(pool.set(Device::get(device)?.default_pool().handle())?)
+}
+
+pub fn cuDeviceGetMemPool(pool: Out<CUmemoryPool>, ordinal: CUdevice) -> Result {
+    Ok(pool.set(device(ordinal)?.current_pool().handle())?)
+}
+
+pub fn cuDeviceSetMemPool(ordinal: CUdevice, pool: CUmemoryPool) -> Result {
+    device(ordinal)?.set_current_pool(Pool::get(pool)?)
+}
+
+pub unsafe fn cuMemGetDefaultMemPool(
+    pool: Out<CUmemoryPool>,
+    location: *mut CUmemLocation,
+    kind: CUmemAllocationType,
+) -> Result {
+    // SAFETY: the program passes null or a location.
+    cuDeviceGetDefaultMemPool(pool, home(unsafe { location.as_ref() }, kind)?.ordinal)
+}
+
+pub unsafe fn cuMemGetMemPool(
+    pool: Out<CUmemoryPool>,
+    location: *mut CUmemLocation,
+    kind: CUmemAllocationType,
+) -> Result {
+    // SAFETY: the program passes null or a location.
+    cuDeviceGetMemPool(pool, home(unsafe { location.as_ref() }, kind)?.ordinal)
+}
+
+pub unsafe fn cuMemSetMemPool(
+    location: *mut CUmemLocation,
+    kind: CUmemAllocationType,
+    pool: CUmemoryPool,
+) -> Result {
+    // SAFETY: the program passes null or a location.
+    cuDeviceSetMemPool(home(unsafe { location.as_ref() }, kind)?.ordinal, pool)
+}
+
+pub unsafe fn cuMemPoolGetAttribute(
+    pool: CUmemoryPool,
+    attribute: Attribute,
+    value: *mut c_void,
+) -> Result {
+    let pool = Pool::get(pool)?;
+    require(!value.is_null())?;
+    // SAFETY: the program gives room for the attribute's type, which is an `int` for a switch.
+    let switch = |is_on: bool| unsafe { value.cast::<c_int>().write_unaligned(is_on.into()) };
+    // SAFETY: as above; a size has 64 bits.
+    let size = |bytes: usize| unsafe { value.cast::<u64>().write_unaligned(bytes as u64) };
+    let stock = pool.stock.lock();
+    match attribute {
+        Attribute::CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES => {
+            switch(stock.may_follow_events)
+        }
+        Attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC => switch(stock.is_opportunistic),
+        Attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES => {
+            switch(stock.may_add_dependencies)
+        }
+        Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => size(stock.threshold),
+        Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT => size(stock.reserved.now),
+        Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH => size(stock.reserved.highest),
+        Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT => size(stock.used.now),
+        Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH => size(stock.used.highest),
+        _ => return Err(Error::INVALID_VALUE),
+    }
+    Ok(())
+}
+
+pub unsafe fn cuMemPoolSetAttribute(
+    pool: CUmemoryPool,
+    attribute: Attribute,
+    value: *mut c_void,
+) -> Result {
+    let pool = Pool::get(pool)?;
+    require(!value.is_null())?;
+    // SAFETY: the program passes the attribute's type, which is an `int` for a switch.
+    let is_on = || unsafe { value.cast::<c_int>().read_unaligned() } != 0;
+    // SAFETY: as above; a size has 64 bits.
+    let size = || unsafe { value.cast::<u64>().read_unaligned() } as usize;
+    let stock = || pool.stock.lock();
+    match attribute {
+        Attribute::CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES => {
+            stock().may_follow_events = is_on()
+        }
+        Attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC => stock().is_opportunistic = is_on(),
+        Attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES => {
+            stock().may_add_dependencies = is_on()
+        }
+        Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD => pool.set_threshold(size()),
+        Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH if size() == 0 => stock().reserved.reset(),
+        Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH if size() == 0 => stock().used.reset(),
+        _ => return Err(Error::INVALID_VALUE),
+    }
+    Ok(())
+}
+
+/// Only a pool's own device can reach it, as no device has peer access.
+fn access(pool: &Pool, device: &Device) -> CUmemAccess_flags {
+    match device.ordinal == pool.device.ordinal {
+        true => CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        false => CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_NONE,
+    }
+}
+
+pub unsafe fn cuMemPoolGetAccess(
+    flags: Out<CUmemAccess_flags>,
+    pool: CUmemoryPool,
+    location: *mut CUmemLocation,
+) -> Result {
+    // SAFETY: the program passes null or a location.
+    Ok(flags.set(access(&*Pool::get(pool)?, device_at(unsafe { location.as_ref() })?))?)
+}
+
+pub unsafe fn cuMemPoolSetAccess(
+    pool: CUmemoryPool,
+    wishes: *const CUmemAccessDesc,
+    count: usize,
+) -> Result {
+    let pool = Pool::get(pool)?;
+    require(count > 0)?;
+    // SAFETY: the program passes as many as it says.
+    for CUmemAccessDesc { location, flags } in unsafe { array(wishes, count) }? {
+        // NVIDIA's driver lacks these too.
+        if location.type_ != CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE
+            || *flags == CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READ
+        {
+            return Err(Error::NOT_SUPPORTED);
+        }
+        let device = Device::get(location.id)?;
+        require(flags.name().is_some())?;
+        if *flags != access(&pool, device) {
+            return Err(Error::INVALID_DEVICE);
+        }
+    }
+    Ok(())
+}
+
+pub fn cuMemPoolTrimTo(pool: CUmemoryPool, keep: usize) -> Result {
+    let pool = Pool::get(pool)?;
+    pool.device.bind()?;
+    pool.trim(keep);
+    Ok(())
+}
+
+pub fn cuMemAllocAsync(address: Out<CUdeviceptr>, size: usize, stream: CUstream) -> Result {
+    let pool = Stream::get(stream)?.life.device.current_pool();
+    cuMemAllocFromPoolAsync(address, size, pool.handle(), stream)
+}
+
+pub fn cuMemAllocFromPoolAsync(
+    address: Out<CUdeviceptr>,
+    size: usize,
+    pool: CUmemoryPool,
+    stream: CUstream,
+) -> Result {
+    let (stream, pool) = (Stream::get(stream)?, Pool::get(pool)?);
+    address.require()?;
+    Ok(address.set(if size == 0 { 0 } else { pool.allocate(size, &stream)? })?)
+}
+
+pub fn cuMemFreeAsync(address: CUdeviceptr, stream: CUstream) -> Result {
+    let stream = Stream::get(stream)?;
+    if address == 0 {
+        return Ok(());
+    }
+    let allocation = memory::starting_at(address)?;
+    match (&allocation.owner, allocation.kind) {
+        (Owner::Pool(pool, capacity), _) => pool.free(&allocation, *capacity, Some(&stream)),
+        // As NVIDIA's driver answers.
+        (_, Kind::Managed) => Err(Error::NOT_SUPPORTED),
+        _ => stream.synchronize().and_then(|()| super::cuMemFree_v2(address)),
+    }
+}
