@@ -67,6 +67,11 @@ fn streams() {
 }
 
 #[test]
+fn values() {
+    behaves_as_nvidias("values").clean();
+}
+
+#[test]
 fn modules() {
     let stderr = behaves_as_nvidias("modules").success().stderr;
     // One message for each of the three loads of the malformed text.
@@ -77,7 +82,7 @@ fn modules() {
 
 #[test]
 fn all_behave_the_same_on_rocm_6() {
-    for name in ["devices", "contexts", "memory", "pools", "streams", "modules"] {
+    for name in ["devices", "contexts", "memory", "pools", "streams", "values", "modules"] {
         assert_as_recorded(name, &on_rocm_6(program(name)).run());
     }
 }

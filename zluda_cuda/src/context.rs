@@ -88,6 +88,7 @@ impl Context {
                 system: System::default(),
                 objects: Objects::default(),
                 library_modules: Mutex::default(),
+                values_module: Mutex::default(),
             }));
         }
         Ok(())
@@ -103,6 +104,7 @@ impl Context {
         // A fault that is left in the context ends with it.
         let _ = life.synchronize();
         life.library_modules.lock().clear();
+        life.values_module.lock().take();
         module::release_owned_by(&life);
         array::release_owned_by(&life);
         event::release_owned_by(&life);
@@ -138,6 +140,8 @@ pub struct Life {
     pub objects: Objects,
     /// The module of each library that has been used here, by the library's id.
     pub library_modules: Mutex<std::collections::HashMap<u64, Arc<module::Module>>>,
+    /// The module with which streams write values and wait for them, once one has.
+    pub values_module: Mutex<Option<Arc<module::Module>>>,
 }
 
 impl Life {

@@ -31,4 +31,5 @@ mod tables;
 mod texture;
 mod thread;
 mod transfer;
+mod values;
 mod variables;

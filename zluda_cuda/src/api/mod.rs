@@ -28,6 +28,7 @@ mod pool;
 mod stream;
 mod texture;
 mod texture_reference;
+mod values;
 
 pub use array::*;
 pub use context::*;
@@ -49,6 +50,7 @@ pub use pool::*;
 pub use stream::*;
 pub use texture::*;
 pub use texture_reference::*;
+pub use values::*;
 
 use std::ffi::c_char;
 
