@@ -248,6 +248,14 @@ impl<T> FromRaw<*const T> for Option<&T> {
     }
 }
 
+/// For an input that the header does not mark `const`.
+impl<T> FromRaw<*mut T> for Option<&T> {
+    unsafe fn from_raw(raw: *mut T) -> Self {
+        // SAFETY: passed on from the caller.
+        unsafe { Self::from_raw(raw.cast_const()) }
+    }
+}
+
 impl FromRaw<*const c_char> for Option<&CStr> {
     unsafe fn from_raw(raw: *const c_char) -> Self {
         // SAFETY: a valid C string unless null, by the trait's contract.

@@ -98,7 +98,7 @@ pub fn allocate(life: &Arc<Life>, kind: Kind, size: usize, is_variable: bool) ->
         return Err(Error::OUT_OF_MEMORY);
     }
     let memory = match kind {
-        Kind::Device => life.device.with_room(|| hip::Memory::device(size)),
+        Kind::Device => life.device.allocate(size),
         Kind::Managed => hip::Memory::managed(size),
         Kind::Pinned(_) => hip::Memory::pinned(size),
         Kind::Registered(_) => Err(Error::INVALID_VALUE),

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -62,6 +63,12 @@ template <class T = unsigned> T peek(CUdeviceptr address) {
     T value;
     MUST(cuMemcpyDtoH(&value, address, sizeof value));
     return value;
+}
+
+// A host function that holds its stream until the gate is opened.
+inline std::atomic<bool> gate;
+inline void wait_at_gate(void *) {
+    while (!gate) usleep(1000);
 }
 
 struct Case {

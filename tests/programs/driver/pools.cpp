@@ -4,8 +4,7 @@
 #include "kernels.h"
 
 constexpr size_t MB = 1 << 20;
-constexpr auto EVENTS = CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES, OPPORTUNISTIC = CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC,
-               INTERNAL = CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, THRESHOLD = CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+constexpr auto EVENTS = CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES, THRESHOLD = CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
                RESERVED = CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, RESERVED_HIGH = CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH,
                USED = CU_MEMPOOL_ATTR_USED_MEM_CURRENT, USED_HIGH = CU_MEMPOOL_ATTR_USED_MEM_HIGH;
 
@@ -13,11 +12,6 @@ static CUmemoryPool pool, found;
 static CUdeviceptr a, b, c;
 static CUmemLocation gpu{CU_MEM_LOCATION_TYPE_DEVICE, 0}, no_gpu{CU_MEM_LOCATION_TYPE_DEVICE, 99}, nowhere{};
 static const CUmemPoolProps PLAIN{CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_NONE, gpu};
-
-static std::atomic<bool> gate;
-static void wait_at_gate(void *) {
-    while (!gate) usleep(1000);
-}
 
 static CUstream new_stream() {
     CUstream stream;

@@ -8,12 +8,6 @@ static CUevent event, later;
 static unsigned flags;
 static float milliseconds;
 
-// A host function that holds its stream until the gate is opened.
-static std::atomic<bool> gate;
-static void wait_at_gate(void *) {
-    while (!gate) usleep(1000);
-}
-
 CASE(creation) {
     CUcontext context = start(), owner;
     CUstreamCaptureStatus capture;

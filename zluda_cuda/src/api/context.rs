@@ -43,14 +43,13 @@ pub fn cuCtxCreate_v3(
     cuCtxCreate_v2(handle, flags, device)
 }
 
-pub unsafe fn cuCtxCreate_v4(
+pub fn cuCtxCreate_v4(
     handle: Out<CUcontext>,
-    parameters: *mut CUctxCreateParams,
+    parameters: Option<&CUctxCreateParams>,
     flags: c_uint,
     device: CUdevice,
 ) -> Result {
-    // SAFETY: the program passes null or its parameters.
-    let parameters = unsafe { parameters.as_ref() }.copied().unwrap_or_default();
+    let parameters = parameters.copied().unwrap_or_default();
     if !parameters.cigParams.is_null() {
         return Err(Error::unsupported("cuCtxCreate within a graphics context"));
     }

@@ -52,9 +52,31 @@ pub use texture::*;
 pub use texture_reference::*;
 pub use values::*;
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 
 use crate::error::{Result, require};
+
+/// An attribute's value, in the size that the program gave room for.
+enum Value {
+    Word(u32),
+    Long(u64),
+}
+
+impl Value {
+    /// # Safety
+    /// `out` must be null or have room for the value.
+    unsafe fn write(self, out: *mut c_void) -> Result {
+        require(!out.is_null())?;
+        // SAFETY: by this function's contract.
+        unsafe {
+            match self {
+                Value::Word(value) => out.cast::<u32>().write_unaligned(value),
+                Value::Long(value) => out.cast::<u64>().write_unaligned(value),
+            }
+        }
+        Ok(())
+    }
+}
 
 /// The program's array of `count` items.
 ///

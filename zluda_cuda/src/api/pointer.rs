@@ -2,32 +2,10 @@
 
 use cuda_abi::driver::{CUpointer_attribute as Attribute, *};
 
-use super::array;
+use super::{Value, array};
 use crate::driver;
 use crate::error::{Error, Result, require};
 use crate::memory::{self, Kind, Owner, Place};
-
-/// An attribute's value, in the size that the program gave room for.
-enum Value {
-    Word(u32),
-    Long(u64),
-}
-
-impl Value {
-    /// # Safety
-    /// `out` must be null or have room for the value.
-    unsafe fn write(self, out: *mut c_void) -> Result {
-        require(!out.is_null())?;
-        // SAFETY: by this function's contract.
-        unsafe {
-            match self {
-                Value::Word(value) => out.cast::<u32>().write_unaligned(value),
-                Value::Long(value) => out.cast::<u64>().write_unaligned(value),
-            }
-        }
-        Ok(())
-    }
-}
 
 fn of_allocation(attribute: Attribute, Place { allocation, offset }: &Place) -> Result<Value> {
     Ok(match attribute {

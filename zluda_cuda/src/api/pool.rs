@@ -1,9 +1,11 @@
 //! Memory pools, and allocating and freeing in stream order.
 
+use std::sync::Arc;
+
 use cuda_abi::driver::{CUmemPool_attribute as Attribute, *};
 use zluda_common::border::Out;
 
-use super::array;
+use super::{Value, array};
 use crate::device::Device;
 use crate::driver;
 use crate::error::{Error, Result, require};
@@ -66,31 +68,28 @@ pub fn cuDeviceSetMemPool(ordinal: CUdevice, pool: CUmemoryPool) -> Result {
     device(ordinal)?.set_current_pool(Pool::get(pool)?)
 }
 
-pub unsafe fn cuMemGetDefaultMemPool(
+pub fn cuMemGetDefaultMemPool(
     pool: Out<CUmemoryPool>,
-    location: *mut CUmemLocation,
+    location: Option<&CUmemLocation>,
     kind: CUmemAllocationType,
 ) -> Result {
-    // SAFETY: the program passes null or a location.
-    cuDeviceGetDefaultMemPool(pool, home(unsafe { location.as_ref() }, kind)?.ordinal)
+    cuDeviceGetDefaultMemPool(pool, home(location, kind)?.ordinal)
 }
 
-pub unsafe fn cuMemGetMemPool(
+pub fn cuMemGetMemPool(
     pool: Out<CUmemoryPool>,
-    location: *mut CUmemLocation,
+    location: Option<&CUmemLocation>,
     kind: CUmemAllocationType,
 ) -> Result {
-    // SAFETY: the program passes null or a location.
-    cuDeviceGetMemPool(pool, home(unsafe { location.as_ref() }, kind)?.ordinal)
+    cuDeviceGetMemPool(pool, home(location, kind)?.ordinal)
 }
 
-pub unsafe fn cuMemSetMemPool(
-    location: *mut CUmemLocation,
+pub fn cuMemSetMemPool(
+    location: Option<&CUmemLocation>,
     kind: CUmemAllocationType,
     pool: CUmemoryPool,
 ) -> Result {
-    // SAFETY: the program passes null or a location.
-    cuDeviceSetMemPool(home(unsafe { location.as_ref() }, kind)?.ordinal, pool)
+    cuDeviceSetMemPool(home(location, kind)?.ordinal, pool)
 }
 
 pub unsafe fn cuMemPoolGetAttribute(
@@ -99,13 +98,10 @@ pub unsafe fn cuMemPoolGetAttribute(
     value: *mut c_void,
 ) -> Result {
     let pool = Pool::get(pool)?;
-    require(!value.is_null())?;
-    // SAFETY: the program gives room for the attribute's type, which is an `int` for a switch.
-    let switch = |is_on: bool| unsafe { value.cast::<c_int>().write_unaligned(is_on.into()) };
-    // SAFETY: as above; a size has 64 bits.
-    let size = |bytes: usize| unsafe { value.cast::<u64>().write_unaligned(bytes as u64) };
+    let switch = |is_on: bool| Value::Word(is_on.into());
+    let size = |bytes: usize| Value::Long(bytes as u64);
     let stock = pool.stock.lock();
-    match attribute {
+    let answer = match attribute {
         Attribute::CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES => {
             switch(stock.may_follow_events)
         }
@@ -119,8 +115,9 @@ pub unsafe fn cuMemPoolGetAttribute(
         Attribute::CU_MEMPOOL_ATTR_USED_MEM_CURRENT => size(stock.used.now),
         Attribute::CU_MEMPOOL_ATTR_USED_MEM_HIGH => size(stock.used.highest),
         _ => return Err(Error::INVALID_VALUE),
-    }
-    Ok(())
+    };
+    // SAFETY: the program gives room for the attribute's type.
+    unsafe { answer.write(value) }
 }
 
 pub unsafe fn cuMemPoolSetAttribute(
@@ -159,13 +156,12 @@ fn access(pool: &Pool, device: &Device) -> CUmemAccess_flags {
     }
 }
 
-pub unsafe fn cuMemPoolGetAccess(
+pub fn cuMemPoolGetAccess(
     flags: Out<CUmemAccess_flags>,
     pool: CUmemoryPool,
-    location: *mut CUmemLocation,
+    location: Option<&CUmemLocation>,
 ) -> Result {
-    // SAFETY: the program passes null or a location.
-    Ok(flags.set(access(&*Pool::get(pool)?, device_at(unsafe { location.as_ref() })?))?)
+    Ok(flags.set(access(&*Pool::get(pool)?, device_at(location)?))?)
 }
 
 pub unsafe fn cuMemPoolSetAccess(
@@ -199,9 +195,14 @@ pub fn cuMemPoolTrimTo(pool: CUmemoryPool, keep: usize) -> Result {
     Ok(())
 }
 
+fn allocate(address: &Out<CUdeviceptr>, size: usize, pool: &Arc<Pool>, stream: &Stream) -> Result {
+    address.require()?;
+    Ok(address.set(if size == 0 { 0 } else { pool.allocate(size, stream)? })?)
+}
+
 pub fn cuMemAllocAsync(address: Out<CUdeviceptr>, size: usize, stream: CUstream) -> Result {
-    let pool = Stream::get(stream)?.life.device.current_pool();
-    cuMemAllocFromPoolAsync(address, size, pool.handle(), stream)
+    let stream = Stream::get(stream)?;
+    allocate(&address, size, &stream.life.device.current_pool(), &stream)
 }
 
 pub fn cuMemAllocFromPoolAsync(
@@ -211,8 +212,7 @@ pub fn cuMemAllocFromPoolAsync(
     stream: CUstream,
 ) -> Result {
     let (stream, pool) = (Stream::get(stream)?, Pool::get(pool)?);
-    address.require()?;
-    Ok(address.set(if size == 0 { 0 } else { pool.allocate(size, &stream)? })?)
+    allocate(&address, size, &pool, &stream)
 }
 
 pub fn cuMemFreeAsync(address: CUdeviceptr, stream: CUstream) -> Result {

@@ -50,13 +50,13 @@ impl Device {
         Ok(())
     }
 
-    /// Calls `allocate` on this device, and once more with the pools emptied if memory runs out.
-    pub fn with_room(&self, allocate: impl Fn() -> Result<hip::Memory>) -> Result<hip::Memory> {
-        match allocate() {
+    /// Allocates on this device, which is bound. If memory runs out, it empties the pools and tries again.
+    pub fn allocate(&self, size: usize) -> Result<hip::Memory> {
+        match hip::Memory::device(size) {
             Err(Error::OUT_OF_MEMORY) => {
                 let pools = self.pools.all.lock().clone();
                 pools.iter().for_each(|pool| pool.empty());
-                allocate()
+                hip::Memory::device(size)
             }
             outcome => outcome,
         }
@@ -109,7 +109,8 @@ impl Pool {
         require(self.handle != self.device.default_pool().handle)?;
         POOLS.remove(self.handle()).ok_or(Error::INVALID_VALUE)?;
         self.device.pools.current.lock().take_if(|it| it.handle == self.handle);
-        self.set_threshold(0);
+        self.stock.lock().threshold = 0;
+        // Even with no excess, the next wait has the pool itself to drop.
         self.device.pools.may_have_excess.store(true, Ordering::Release);
         Ok(())
     }
@@ -145,7 +146,7 @@ impl Pool {
                 return Err(Error::OUT_OF_MEMORY);
             }
         }
-        let memory = self.device.with_room(|| hip::Memory::device(capacity));
+        let memory = self.device.allocate(capacity);
         let memory = memory.inspect_err(|_| self.stock.lock().reserved.subtract(capacity))?;
         Ok(Block { memory: Arc::new(memory), capacity, last_use: None })
     }
