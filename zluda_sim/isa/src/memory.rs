@@ -119,6 +119,11 @@ impl Memory {
         true
     }
 
+    /// Keeps every wave away from memory while the result lives.
+    pub fn hold(&self) -> impl Sized {
+        self.map.write()
+    }
+
     pub(crate) fn view(&self) -> View<'_> {
         View { map: self.map.read(), recent: Default::default() }
     }

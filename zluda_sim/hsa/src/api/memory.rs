@@ -5,7 +5,7 @@ use super::{array, gpus_among, handle_of};
 use crate::error::{Error, Result};
 use crate::memory::{Description, Origin};
 use crate::runtime::Runtime;
-use crate::topology::{Agent, Pool, PoolKind};
+use crate::topology::{Agent, Gpu, Pool, PoolKind};
 use hsa_abi::*;
 use zluda_common::border::Out;
 
@@ -69,10 +69,7 @@ pub unsafe fn hsa_amd_memory_lock_to_pool(
     }
     device.require()?;
     // SAFETY: the program passes that many agents.
-    let gpus = match unsafe { array(agents, count) }? {
-        [] => runtime.gpus.iter().collect(),
-        agents => gpus_among(agents)?,
-    };
+    let gpus = gpus_or_all(runtime, unsafe { array(agents, count) }?)?;
     let end = (host as u64).checked_add(bytes as u64).ok_or(Error::InvalidArgument)?;
     // SAFETY: HSA obliges the program to keep the memory until it unlocks it.
     unsafe { runtime.memory.pin(host as u64..end, pool, &gpus) }?;
@@ -81,6 +78,37 @@ pub unsafe fn hsa_amd_memory_lock_to_pool(
 
 pub fn hsa_amd_memory_unlock(host: *mut c_void) -> Result<()> {
     Runtime::get()?.memory.unpin(host as u64)
+}
+
+pub fn hsa_amd_ipc_memory_create(
+    pointer: *mut c_void,
+    _bytes: usize,
+    handle: Out<hsa_amd_ipc_memory_t>,
+) -> Result<()> {
+    let [process, descriptor, inode] = Runtime::get()?.memory.ticket(pointer as u64)?;
+    Ok(handle.set(hsa_amd_ipc_memory_t { handle: [process, descriptor, inode, 0, 0, 0, 0, 0] })?)
+}
+
+pub unsafe fn hsa_amd_ipc_memory_attach(
+    handle: Option<&hsa_amd_ipc_memory_t>,
+    bytes: usize,
+    count: u32,
+    agents: *const hsa_agent_t,
+    pointer: Out<*mut c_void>,
+) -> Result<()> {
+    let runtime = Runtime::get()?;
+    let [process, descriptor, inode, ..] = handle.ok_or(Error::InvalidArgument)?.handle;
+    pointer.require()?;
+    // SAFETY: the program passes that many agents.
+    let gpus = gpus_or_all(runtime, unsafe { array(agents, count) }?)?;
+    Ok(pointer
+        .set(runtime.memory.attach([process, descriptor, inode], bytes, &gpus)? as *mut c_void)?)
+}
+
+pub use hsa_amd_memory_pool_free as hsa_amd_ipc_memory_detach;
+
+fn gpus_or_all(runtime: &'static Runtime, agents: &[hsa_agent_t]) -> Result<Vec<&'static Gpu>> {
+    if agents.is_empty() { Ok(runtime.gpus.iter().collect()) } else { gpus_among(agents) }
 }
 
 pub unsafe fn hsa_amd_pointer_info(

@@ -4,6 +4,7 @@ use super::{agent_of, array};
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 use hsa_abi::*;
+use std::os::fd::{BorrowedFd, IntoRawFd};
 use zluda_common::border::Out;
 use zluda_sim_isa::Access;
 
@@ -55,6 +56,29 @@ pub fn hsa_amd_vmem_retain_alloc_handle(physical: Out<Handle>, address: *mut c_v
 
 pub fn hsa_amd_vmem_handle_release(physical: Handle) -> Result<()> {
     Runtime::get()?.memory.release_physical(physical.handle)
+}
+
+pub fn hsa_amd_vmem_export_shareable_handle(
+    descriptor: Out<c_int>,
+    physical: Handle,
+    _flags: u64,
+) -> Result<()> {
+    descriptor.require()?;
+    Ok(descriptor.set(Runtime::get()?.memory.export_physical(physical.handle)?.into_raw_fd())?)
+}
+
+pub unsafe fn hsa_amd_vmem_import_shareable_handle(
+    descriptor: c_int,
+    physical: Out<Handle>,
+) -> Result<()> {
+    physical.require()?;
+    // SAFETY: it is not -1, and the program keeps it open during the call.
+    let file = (descriptor >= 0)
+        .then(|| unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned().ok());
+    let handle = Runtime::get()?
+        .memory
+        .import_physical(file.flatten().ok_or(Error::InvalidArgument)?.into())?;
+    Ok(physical.set(Handle { handle })?)
 }
 
 /// AMD's runtime takes no offset either.

@@ -6,6 +6,7 @@
 
 mod exposure;
 mod pages;
+mod sharing;
 mod virtual_memory;
 
 pub use exposure::Exposure;
@@ -15,7 +16,9 @@ use crate::error::{Error, Result};
 use crate::topology::{Agent, Charge, Gpu, Pool, PoolKind};
 use parking_lot::{RwLock, RwLockReadGuard};
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::ops::Range;
+use std::sync::OnceLock;
 use virtual_memory::VirtualMemory;
 use zluda_sim_isa::{Access, hidden};
 
@@ -25,6 +28,14 @@ struct Backing {
     pages: Pages,
     pool: Pool,
     _charge: Option<Charge>,
+    /// What holds the pages, once they are shared with other processes.
+    file: OnceLock<File>,
+}
+
+impl Pool {
+    fn is_hidden(self) -> bool {
+        self.owner.gpu().is_some_and(|gpu| gpu.strict.is_some())
+    }
 }
 
 impl Backing {
@@ -40,7 +51,12 @@ impl Backing {
             return Err(Error::OutOfResources);
         }
         let charge = pool.owner.gpu().map(|gpu| gpu.charge(bytes).ok_or(Error::OutOfResources));
-        Ok(Backing { _charge: charge.transpose()?, pages: make(bytes)?, pool })
+        Ok(Backing {
+            _charge: charge.transpose()?,
+            pages: make(bytes)?,
+            pool,
+            file: OnceLock::new(),
+        })
     }
 }
 
@@ -93,8 +109,7 @@ pub struct Contents {
 impl Memory {
     /// Poisoned memory from `pool`, which only the pool's owner may touch so far.
     pub fn allocate(&self, pool: Pool, bytes: usize) -> Result<u64> {
-        let hide = pool.owner.gpu().is_some_and(|gpu| gpu.strict.is_some());
-        Ok(self.insert(Backing::new(pool, bytes, Pages::poisoned)?, bytes, hide))
+        Ok(self.insert(Backing::new(pool, bytes, Pages::poisoned)?, bytes, pool.is_hidden()))
     }
 
     /// Zeroed memory on `gpu`, for the runtime's own use.

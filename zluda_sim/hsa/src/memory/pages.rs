@@ -74,6 +74,24 @@ impl Pages {
         Ok(pages)
     }
 
+    /// The start of `file`, shared with whoever else has it.
+    pub fn of_file(file: &File, bytes: usize) -> Result<Self> {
+        let pages = Self::zeroed(bytes)?;
+        pages.replace(pages.range(), READ_WRITE, MAP_SHARED, file.as_raw_fd()).map(|()| pages)
+    }
+
+    /// Makes these pages the start of a new file, with `trailer` after them. A store meanwhile may be lost.
+    pub fn move_into_file(&self, trailer: &[u8]) -> Result<File> {
+        let mut file = file_in_memory(c"shared").ok_or(Error::OutOfResources)?;
+        // SAFETY: the pages are our own, and readable.
+        let bytes =
+            unsafe { std::slice::from_raw_parts(self.range.start as *const u8, self.len()) };
+        file.write_all(bytes)
+            .and_then(|()| file.write_all(trailer))
+            .or(Err(Error::OutOfResources))?;
+        self.replace(self.range(), READ_WRITE, MAP_SHARED, file.as_raw_fd()).map(|()| file)
+    }
+
     /// Addresses with nothing behind them, at `hint` if that is free and suitably aligned.
     pub fn reserved(hint: u64, bytes: usize, alignment: usize) -> Result<Self> {
         if hint != 0 && hint.is_multiple_of(alignment as u64) {
@@ -163,13 +181,17 @@ impl Drop for Pages {
     }
 }
 
+fn file_in_memory(name: &std::ffi::CStr) -> Option<File> {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC) };
+    // SAFETY: the descriptor is new, so nothing else owns it.
+    (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) })
+}
+
 /// A file in memory that holds nothing but poison, where the system can make one.
 fn poison_file() -> Option<&'static File> {
     fn create() -> Option<File> {
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"poison".as_ptr(), libc::MFD_CLOEXEC) };
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        let mut file = (descriptor >= 0).then(|| unsafe { File::from_raw_fd(descriptor) })?;
+        let mut file = file_in_memory(c"poison")?;
         let piece = POISON.to_ne_bytes().repeat(32 << 10);
         (0..POISON_FILE_BYTES / piece.len()).try_for_each(|_| file.write_all(&piece)).ok()?;
         Some(file)

@@ -7,6 +7,7 @@ use super::{Backing, Description, Exposure, Memory, Origin, PAGE, Pages};
 use crate::error::{Error, Result};
 use crate::topology::{Agent, Pool};
 use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 use zluda_sim_isa::Access;
@@ -110,10 +111,35 @@ impl Memory {
 
     pub fn create_physical(&self, pool: Pool, bytes: usize) -> Result<u64> {
         page_range(0, bytes)?;
-        let physical = Arc::new(Backing::new(pool, bytes, Pages::shareable)?);
+        Ok(self.add_physical(Backing::new(pool, bytes, Pages::shareable)?))
+    }
+
+    pub fn import_physical(&self, file: File) -> Result<u64> {
+        Ok(self.add_physical(Backing::open(file)?))
+    }
+
+    fn add_physical(&self, physical: Backing) -> u64 {
         let handle = handle_of(&physical);
-        self.0.write().virtual_memory.handles.insert(handle, (physical, 1));
-        Ok(handle)
+        self.0.write().virtual_memory.handles.insert(handle, (Arc::new(physical), 1));
+        handle
+    }
+
+    pub fn export_physical(&self, handle: u64) -> Result<File> {
+        let space = &self.0.write().virtual_memory;
+        let (physical, _) = space.handles.get(&handle).ok_or(Error::InvalidAllocation)?;
+        super::sharing::while_still(|| {
+            let file = physical.share()?;
+            // They still show the pages from before the move.
+            for mapping in space.mappings.values().filter(|it| Arc::ptr_eq(&it.physical, physical))
+            {
+                let range = mapping.exposure.range();
+                space
+                    .reservation_around(&range)
+                    .ok_or(Error::InvalidAllocation)?
+                    .alias(range, &physical.pages)?;
+            }
+            file.try_clone().or(Err(Error::OutOfResources))
+        })
     }
 
     /// One more reference to the physical memory that is mapped at `address`.
