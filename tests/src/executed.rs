@@ -74,6 +74,12 @@ pub fn note_refusal(forms: &str, reason: &str) -> Result<()> {
     folder.map_or(Ok(()), |folder| write(folder.as_ref(), &format!("{forms}\t{reason}")))
 }
 
+/// Notes that a function of the Driver API has succeeded in a test's program.
+pub(crate) fn note_function(function: &str, program: &str) -> Result<()> {
+    let folder = env::var_os(FOLDER_VARIABLE);
+    folder.map_or(Ok(()), |folder| write(folder.as_ref(), &format!("{function} {program}")))
+}
+
 fn write(folder: &Path, lines: &str) -> Result<()> {
     let (_, file) = tempfile::NamedTempFile::new_in(folder)?.keep()?;
     Ok(fs::write(file, lines)?)
@@ -86,6 +92,8 @@ pub struct Notes {
     pub executed: BTreeSet<String>,
     /// The forms that were refused, by reason.
     pub refused: BTreeMap<String, BTreeSet<String>>,
+    /// The programs in which each export of the driver has succeeded.
+    pub functions: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Notes {
@@ -94,11 +102,14 @@ impl Notes {
         let mut notes = Self::default();
         for entry in fs::read_dir(folder)? {
             for line in fs::read_to_string(entry?.path())?.lines() {
-                match line.split_once('\t') {
-                    Some((forms, why)) => {
+                match (line.split_once('\t'), line.split_once(' ')) {
+                    (Some((forms, why)), _) => {
                         notes.refused.entry(why.into()).or_default().insert(forms.into())
                     }
-                    None => notes.executed.insert(line.into()),
+                    (_, Some((function, program))) => {
+                        notes.functions.entry(function.into()).or_default().insert(program.into())
+                    }
+                    _ => notes.executed.insert(line.into()),
                 };
             }
         }

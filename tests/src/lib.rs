@@ -6,6 +6,7 @@
 mod build;
 pub mod driver;
 pub mod executed;
+mod functions;
 mod headers;
 mod link_stub;
 mod overlay;
@@ -17,6 +18,7 @@ mod stats;
 pub mod windows;
 
 pub use build::Build;
+pub use functions::run_noting_functions;
 pub use headers::declared;
 pub use overlay::overlay_with_ffmpeg;
 pub use places::{Cuda, dist, llvm_tool, mingw_tool, program_source, scratch, tool, workspace};

@@ -1,12 +1,14 @@
 //! The Driver API. `programs/driver/NAME.cpp` must print on our driver what it printed on NVIDIA's,
 //! which is `recorded/driver/NAME.txt`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use zluda_tests::{Build, Cuda, Ran, Run, dist, llvm_tool, on_rocm_6, simulated, workspace};
+use zluda_tests::{
+    Build, Cuda, Ran, Run, dist, llvm_tool, on_rocm_6, run_noting_functions, simulated, workspace,
+};
 
 fn program(name: &str) -> PathBuf {
     Build::host(format!("driver/{name}.cpp")).driver(Cuda::V13).build()
@@ -36,39 +38,25 @@ fn assert_as_recorded(name: &str, ran: &Ran) {
 }
 
 fn behaves_as_nvidias(name: &str) -> Ran {
-    let ran = simulated(program(name)).run();
+    let ran = run_noting_functions(&mut simulated(program(name)));
     assert_as_recorded(name, &ran);
     ran
 }
 
-#[test]
-fn devices() {
-    behaves_as_nvidias("devices").clean();
+/// Makes a test of each program that has nothing to say on stderr.
+macro_rules! quiet_programs {
+    ($($name:ident)*) => {
+        const QUIET: &[&str] = &[$(stringify!($name)),*];
+        $(#[test]
+        fn $name() {
+            behaves_as_nvidias(stringify!($name)).clean();
+        })*
+    };
 }
 
-#[test]
-fn contexts() {
-    behaves_as_nvidias("contexts").clean();
-}
-
-#[test]
-fn memory() {
-    behaves_as_nvidias("memory").clean();
-}
-
-#[test]
-fn pools() {
-    behaves_as_nvidias("pools").clean();
-}
-
-#[test]
-fn streams() {
-    behaves_as_nvidias("streams").clean();
-}
-
-#[test]
-fn values() {
-    behaves_as_nvidias("values").clean();
+quiet_programs! {
+    devices contexts memory pools streams values graphs graph_updates graph_memory
+    capture virtual_memory managed launches settings batches processes
 }
 
 #[test]
@@ -82,7 +70,7 @@ fn modules() {
 
 #[test]
 fn all_behave_the_same_on_rocm_6() {
-    for name in ["devices", "contexts", "memory", "pools", "streams", "values", "modules"] {
+    for name in QUIET.iter().chain(&["modules"]) {
         assert_as_recorded(name, &on_rocm_6(program(name)).run());
     }
 }
@@ -95,20 +83,70 @@ fn calls_that_crash_nvidias_driver_give_a_status_and_what_is_missing_is_named_on
     else {
         panic!("{}", ran.stderr)
     };
-    assert_eq!(function, "zluda: warning: cuGraphCreate is not supported");
+    assert_eq!(function, "zluda: warning: cuGreenCtxDestroy is not supported");
     for part in ["unsupported PTX in kernel future at line 7", "wgmma.fence.sync.aligned"] {
         assert!(kernel.contains(part), "{kernel}");
     }
 }
 
+/// No NVIDIA machine with two GPUs was at hand, so the statuses there are those that CUDA documents.
 #[test]
-fn two_gpus_keep_their_own_variables() {
+fn two_gpus_keep_their_own_variables_and_reach_each_others_memory() {
+    let expected = "# variables\ncount = 2\ndevice 0 counts 37\ndevice 1 counts 67\npeek(counters[1]) = 37\n\
+        # peer_access\n# pools\n# virtual_memory\n# one_graph\n";
+    let two = |mut command: Command| {
+        run_noting_functions(command.env("ZLUDA_SIM_GPU", "gfx1101,gfx1101"))
+    };
+    assert_eq!(two(simulated(program("two_gpus"))).clean(), expected);
+    assert_eq!(two(on_rocm_6(program("two_gpus"))).clean(), expected);
+}
+
+#[test]
+fn cuda_visible_devices_chooses_and_orders_gpus_by_number_and_by_uuid() {
+    let list = |choice: &str| {
+        let mut command = simulated(program("visible"));
+        command.env("ZLUDA_SIM_GPU", "gfx1101,gfx1101").env("CUDA_VISIBLE_DEVICES", choice);
+        let stdout = command.run().clean();
+        let gpus =
+            stdout.strip_prefix(&format!("# list\n{choice}\n")).expect("the variable is as it was");
+        gpus.lines().map(String::from).collect::<Vec<_>>()
+    };
+    let all = list("0,1");
+    assert!(all.len() == 2 && all[0] != all[1], "{all:?}");
+    assert_eq!(list("1,0"), [&*all[1], &all[0]]);
+    assert_eq!(list("1,7,0"), [&*all[1]]);
+    assert_eq!(list(&all[1]), [&*all[1]]);
+    assert_eq!(list("2"), ["ERROR_NO_DEVICE"]);
+}
+
+/// What the process held after each round of churning: pairs of a name and a number.
+fn churn(seconds: u32) -> Vec<BTreeMap<String, i64>> {
     let stdout =
-        simulated(program("two_gpus")).env("ZLUDA_SIM_GPU", "gfx1101,gfx1101").run().clean();
-    assert_eq!(
-        stdout,
-        "# two_gpus\ncount = 2\ndevice 0 counts 37\ndevice 1 counts 67\npeek(counters[1]) = 37\n"
-    );
+        simulated(program("churn")).env("CHURN_SECONDS", seconds.to_string()).run().clean();
+    print!("{stdout}");
+    let round = |line: &str| {
+        let words: Vec<_> = line.split(' ').collect();
+        words.chunks(2).map(|pair| (pair[0].to_owned(), pair[1].parse().unwrap())).collect()
+    };
+    stdout.lines().skip(1).map(round).collect()
+}
+
+#[test]
+fn sixteen_threads_churn_with_right_results() {
+    let rounds = churn(5);
+    assert!(rounds.len() == 10 && rounds[9]["turns"] >= 160);
+}
+
+/// The first rounds fill ROCm's caches. A leak of one small object in each turn exceeds these limits.
+#[test]
+#[ignore = "slow"]
+fn ten_minutes_of_churning_leave_nothing_behind() {
+    let rounds = churn(600);
+    let growth =
+        |name: &str| rounds[9][name] - rounds[2..5].iter().map(|it| it[name]).max().unwrap();
+    let turns = growth("turns");
+    assert!(growth("heap") < 16 * turns && growth("resident") < 16 << 20);
+    assert_eq!(["gpu", "files", "threads"].map(|name| growth(name).max(0)), [0; 3]);
 }
 
 #[test]

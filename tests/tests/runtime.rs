@@ -48,6 +48,20 @@ fn host_and_device_share_managed_variables() {
 }
 
 #[test]
+fn graphs_are_captured_read_and_updated() {
+    for cuda in Cuda::ALL {
+        assert_eq!(simulated(Build::cuda(cuda, "runtime/graphs.cu").build()).run().clean(), RIGHT);
+    }
+}
+
+#[test]
+fn cublas_and_cudnn_are_captured() {
+    let program =
+        Build::cuda(Cuda::V12, "libraries/captured.cpp").cublas(Cuda::V12).cudnn(9).build();
+    assert_eq!(simulated(program).run().clean(), RIGHT);
+}
+
+#[test]
 fn rocm_6() {
     let ran =
         on_rocm_6(launch_program(Cuda::V12)).env("ZLUDA_LOG", "zluda_common=debug").run().success();

@@ -5,14 +5,15 @@ use std::fs;
 
 use zluda_tests::executed::Executed;
 use zluda_tests::{
-    Build, Cuda, Ran, Run, assert_as_recorded, strictly_simulated, tool, workspace, zluda,
+    Build, Cuda, Ran, Run, assert_as_recorded, run_noting_functions, strictly_simulated, tool,
+    workspace, zluda,
 };
 
 /// Runs a program, and notes the forms in the kernels that it has saved.
 fn run(name: &str) -> Ran {
     let program = Build::host(format!("driver/{name}.cpp")).driver(Cuda::V13).build();
     let folder = tempfile::tempdir().unwrap();
-    let ran = strictly_simulated(program).env("PTX_FOLDER", folder.path()).run();
+    let ran = run_noting_functions(strictly_simulated(program).env("PTX_FOLDER", folder.path()));
     for entry in fs::read_dir(&folder).unwrap() {
         let ptx = fs::read_to_string(entry.unwrap().path()).unwrap();
         Executed::of(&ptx).unwrap().note("forms").unwrap();

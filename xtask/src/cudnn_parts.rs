@@ -13,7 +13,7 @@ use object::{Object, ObjectSection};
 use crate::dist::install;
 use crate::{process, setup};
 
-const SUPPORT_SECTION: &str = ".zludafn";
+pub const SUPPORT_SECTION: &str = ".zludafn";
 
 const PARTS: [(u32, &[&str]); 2] = [
     (8, &["ops_infer", "ops_train", "cnn_infer", "cnn_train", "adv_infer", "adv_train"]),

@@ -8,6 +8,7 @@ mod cudnn_parts;
 mod demo;
 mod dist;
 mod dist_windows;
+mod driver_page;
 mod fuzz;
 mod machine;
 mod process;

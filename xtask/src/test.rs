@@ -7,7 +7,7 @@ use zluda_tests::executed::{FOLDER_VARIABLE, Notes};
 use zluda_tests::windows::Wine;
 
 use crate::setup::{self, Purpose};
-use crate::{dist, dist_windows, process, support_page};
+use crate::{dist, dist_windows, driver_page, process, support_page};
 
 pub fn run(all: bool) -> Result<()> {
     setup::install_for(Purpose::Test)?;
@@ -30,7 +30,8 @@ fn run_tests(all: bool) -> Result<()> {
             .args(["--workspace", "--no-fail-fast", "--", "--skip", "katago_passes"])
             .args(slow),
     )?;
-    support_page::check(&Notes::gather(notes.path())?, all)?;
+    let notes = Notes::gather(notes.path())?;
+    support_page::check(&notes, all).and(driver_page::check(&notes))?;
     match katago()? {
         Some(katago) => process::run(cargo_test().env("KATAGO", katago).args([
             "--workspace",

@@ -287,6 +287,9 @@ impl<T> FromRaw<*mut T> for Out<T> {
 }
 
 impl<T> Out<T> {
+    /// For a result that an older form of a function does not have.
+    pub const UNWANTED: Self = Out(std::ptr::null_mut());
+
     /// Fails if the pointer is null. Call it before making something that [`set`](Self::set) would leak.
     pub fn require(&self) -> Result<(), NullPointer> {
         if self.0.is_null() { Err(NullPointer) } else { Ok(()) }

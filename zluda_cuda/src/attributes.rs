@@ -19,6 +19,7 @@ pub fn attribute(device: &Device, attribute: Attribute) -> Result<i32> {
     require((1..Attribute::CU_DEVICE_ATTRIBUTE_MAX.0).contains(&attribute.0))?;
     let hip = &device.properties;
     let [domain, bus, slot] = device.pci_address();
+    let has_virtual_memory = || crate::hip::has_virtual_memory(device.hip_ordinal);
     Ok(match attribute {
         Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => CAPABILITY.0,
         Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR => CAPABILITY.1,
@@ -68,6 +69,17 @@ pub fn attribute(device: &Device, attribute: Attribute) -> Result<i32> {
         | Attribute::CU_DEVICE_ATTRIBUTE_SURFACE_ALIGNMENT => limits::ALIGNMENT as i32,
         Attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT => limits::PITCH_ALIGNMENT as i32,
         Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH => i32::MAX,
+
+        // The features that work where HIP has what they need.
+        Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH => hip.cooperativeLaunch,
+        Attribute::CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED => {
+            has_virtual_memory().into()
+        }
+        Attribute::CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED => {
+            (cfg!(unix) && has_virtual_memory()).into()
+        }
+        Attribute::CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED
+        | Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS => cfg!(unix).into(),
 
         // The features that work.
         Attribute::CU_DEVICE_ATTRIBUTE_GPU_OVERLAP

@@ -13,6 +13,7 @@ use zluda_common::handles::Registry;
 
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::graph::capture;
 use crate::stream::Streams;
 use crate::system::System;
 use crate::tables::Store;
@@ -26,6 +27,8 @@ pub struct Context {
     pub device: &'static Device,
     pub is_primary: bool,
     pub flags: AtomicU32,
+    /// How often `cuCtxAttach` has been called beyond `cuCtxDetach`.
+    pub attachments: AtomicU32,
     life: RwLock<Option<Arc<Life>>>,
 }
 
@@ -37,6 +40,7 @@ impl Context {
             device,
             is_primary,
             flags: AtomicU32::new(flags),
+            attachments: AtomicU32::new(0),
             life: RwLock::default(),
         })
     }
@@ -85,6 +89,8 @@ impl Context {
                 streams: Streams::new()?,
                 store: Store::default(),
                 cache_preference: AtomicU32::new(0),
+                peers: Mutex::default(),
+                recorders: Mutex::default(),
                 system: System::default(),
                 objects: Objects::default(),
                 library_modules: Mutex::default(),
@@ -136,6 +142,10 @@ pub struct Life {
     pub store: Store,
     /// A `CUfunc_cache`. It is only a hint, and a Radeon's shared memory is apart from its cache.
     pub cache_preference: AtomicU32,
+    /// The ids of the contexts that it has been given access to.
+    pub peers: Mutex<std::collections::BTreeSet<u64>>,
+    /// Idle streams on which HIP can record a library's work for a capture.
+    pub recorders: Mutex<Vec<crate::hip::Stream>>,
     pub system: System,
     pub objects: Objects,
     /// The module of each library that has been used here, by the library's id.
@@ -150,8 +160,18 @@ impl Life {
         Context::current()?.enter()
     }
 
+    /// The same, for a call that a capture may forbid.
+    pub fn for_unsafe_call() -> Result<Arc<Self>> {
+        let life = Self::current()?;
+        capture::refuse_unsafe_call().map(|()| life)
+    }
+
     pub fn context(&self) -> CUcontext {
         ptr::without_provenance_mut(self.context)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        CONTEXTS.get(self.context()).and_then(|it| it.life()).is_none_or(|it| it.id != self.id)
     }
 
     /// Readies this thread for work in the context. A kernel that has failed is first let finish, so

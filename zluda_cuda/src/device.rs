@@ -3,11 +3,12 @@
 use std::ffi::c_char;
 use std::ops::RangeInclusive;
 
-use cuda_abi::driver::CUdevice;
+use cuda_abi::driver::{CUdevice, CUmemLocation, CUmemLocationType};
 
 use crate::error::{Error, Result};
 use crate::pool::Pools;
 use crate::primary::Primary;
+use crate::visibility::{self, Candidate};
 use crate::{driver, hip};
 
 /// The threads of a warp, which is one wave.
@@ -19,7 +20,7 @@ pub const CAPABILITY: (i32, i32) = (8, 6);
 pub struct Device {
     /// CUDA's number for it.
     pub ordinal: CUdevice,
-    hip_ordinal: i32,
+    pub hip_ordinal: i32,
     pub name: String,
     /// LLVM's name for it, such as `gfx1101`.
     pub gfx: String,
@@ -31,6 +32,15 @@ pub struct Device {
 }
 
 impl Device {
+    fn new(ordinal: CUdevice, hip_ordinal: i32) -> Result<Self> {
+        let properties = hip::Properties::of(hip_ordinal)?;
+        let (name, gfx) = (text(&properties.name), gfx(&properties));
+        hip::set_device(hip_ordinal)?;
+        let (priorities, (primary, pools)) = (hip::most_urgent_priority()?..=0, Default::default());
+        tracing::info!("device {ordinal} is {name} ({gfx})");
+        Ok(Device { ordinal, hip_ordinal, name, gfx, properties, priorities, primary, pools })
+    }
+
     pub fn get(ordinal: CUdevice) -> Result<&'static Device> {
         let devices = driver::devices()?;
         usize::try_from(ordinal).ok().and_then(|it| devices.get(it)).ok_or(Error::INVALID_DEVICE)
@@ -39,6 +49,25 @@ impl Device {
     /// Makes this the calling thread's HIP device.
     pub fn bind(&self) -> Result {
         hip::set_device(self.hip_ordinal)
+    }
+
+    pub fn location(&self) -> CUmemLocation {
+        CUmemLocation { type_: CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE, id: self.ordinal }
+    }
+
+    /// Whether its kernels can be given the memory of another device.
+    pub fn reaches(&self, peer: &Device) -> Result<bool> {
+        Ok(self.ordinal != peer.ordinal
+            && hip::can_access_peer(self.hip_ordinal, peer.hip_ordinal)?)
+    }
+
+    pub fn is_or_reaches(&self, other: &Device) -> Result<bool> {
+        Ok(self.ordinal == other.ordinal || self.reaches(other)?)
+    }
+
+    /// Gives its kernels all the memory of a device that it reaches.
+    pub fn open(&self, peer: &Device) -> Result {
+        self.bind().and_then(|()| hip::enable_peer_access(peer.hip_ordinal))
     }
 
     pub fn uuid(&self) -> [c_char; 16] {
@@ -53,47 +82,47 @@ impl Device {
 
 /// Starts HIP and lists the usable GPUs. With none, it says why in one line.
 pub fn discover() -> Result<Vec<Device>> {
-    // HIP applies this variable itself, but takes an empty one to hide nothing.
-    if let Ok(visible) = std::env::var("CUDA_VISIBLE_DEVICES")
-        && !visible.trim_start().starts_with(|c: char| c.is_ascii_digit() || c == 'G')
-    {
+    let choice = visibility::choice();
+    let hides_all = || {
         tracing::info!("CUDA_VISIBLE_DEVICES hides every GPU");
-        return Err(Error::NO_DEVICE);
+        Err(Error::NO_DEVICE)
+    };
+    if choice
+        .as_ref()
+        .is_some_and(|it| !it.trim_start().starts_with(|c: char| c.is_ascii_digit() || c == 'G'))
+    {
+        return hides_all();
     }
-    let count = hip::start().map_err(|missing| Error::NO_DEVICE.because(missing))?;
-    let mut devices = Vec::new();
-    let mut refused = Vec::new();
-    for hip_ordinal in 0..count {
-        let properties = hip::Properties::of(hip_ordinal)?;
-        let name = text(&properties.name);
-        let gfx = text(&properties.gcnArchName).split(':').next().unwrap_or_default().to_owned();
-        if properties.warpSize != WARP_SIZE {
-            refused.push(format!("{name} ({gfx})"));
-            continue;
-        }
-        hip::set_device(hip_ordinal)?;
-        let priorities = hip::most_urgent_priority()?..=0;
-        let ordinal = devices.len() as CUdevice;
-        tracing::info!("device {ordinal} is {name} ({gfx})");
-        let (primary, pools) = Default::default();
-        devices.push(Device {
-            ordinal,
-            hip_ordinal,
-            name,
-            gfx,
-            properties,
-            priorities,
-            primary,
-            pools,
-        });
-    }
+    let count = visibility::hiding_choice(hip::start)
+        .map_err(|missing| Error::NO_DEVICE.because(missing))?;
+    let all =
+        (0..count).map(|it| Ok((it, hip::Properties::of(it)?))).collect::<Result<Vec<_>>>()?;
+    let (usable, refused): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|(_, it)| it.warpSize == WARP_SIZE);
     if !refused.is_empty() {
-        let refused = refused.join(", ");
+        let refused = refused
+            .iter()
+            .map(|(_, it)| format!("{} ({})", text(&it.name), gfx(it)))
+            .collect::<Vec<_>>()
+            .join(", ");
         tracing::warn!("{refused}: waves of 64 are not supported; an RX 5000 or later is needed");
-    } else if devices.is_empty() {
+    } else if usable.is_empty() {
         tracing::error!("ROCm finds no GPU; {}", zluda_common::rocm::how_to_get_a_gpu());
     }
-    if devices.is_empty() { Err(Error::NO_DEVICE) } else { Ok(devices) }
+    let candidate = |(_, it): &(_, hip::Properties)| Candidate {
+        is_integrated: it.integrated != 0,
+        uuid: u128::from_be_bytes(it.uuid.bytes.map(|byte| byte as u8)),
+    };
+    let chosen =
+        visibility::select(&usable.iter().map(candidate).collect::<Vec<_>>(), choice.as_deref());
+    if chosen.is_empty() {
+        return if usable.is_empty() { Err(Error::NO_DEVICE) } else { hides_all() };
+    }
+    (0..).zip(chosen).map(|(ordinal, place)| Device::new(ordinal, usable[place].0)).collect()
+}
+
+fn gfx(properties: &hip::Properties) -> String {
+    text(&properties.gcnArchName).split(':').next().unwrap_or_default().to_owned()
 }
 
 fn text(field: &[c_char]) -> String {

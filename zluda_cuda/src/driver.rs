@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::device::{self, Device};
 use crate::error::{Error, Result};
-use crate::{platform, system};
+use crate::{platform, stream, system};
 
 /// The CUDA version that we report. Every runtime up to this major version accepts it.
 pub const VERSION: i32 = 13000;
@@ -23,6 +23,7 @@ pub fn initialize() -> Result {
         let was_running = ensure_alive().is_ok();
         EXITING.store(true, Ordering::Relaxed);
         if was_running {
+            stream::stop_keeping();
             system::flush_at_exit();
         }
     }

@@ -42,6 +42,10 @@ impl Error {
     pub const LAUNCH_FAILED: Self = Self(CUresult::CUDA_ERROR_LAUNCH_FAILED);
     pub const NOT_PERMITTED: Self = Self(CUresult::CUDA_ERROR_NOT_PERMITTED);
     pub const NOT_SUPPORTED: Self = Self(CUresult::CUDA_ERROR_NOT_SUPPORTED);
+    pub const ILLEGAL_STATE: Self = Self(CUresult::CUDA_ERROR_ILLEGAL_STATE);
+    pub const UPDATE_FAILURE: Self = Self(CUresult::CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+    pub const LOSSY_QUERY: Self = Self(CUresult::CUDA_ERROR_LOSSY_QUERY);
+    pub const OPERATING_SYSTEM: Self = Self(CUresult::CUDA_ERROR_OPERATING_SYSTEM);
     pub const UNKNOWN: Self = Self(CUresult::CUDA_ERROR_UNKNOWN);
 
     /// Tells the user the cause.

@@ -1,11 +1,12 @@
 //! A function: one kernel of one module, compiled and loaded when it is first needed.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use cuda_abi::driver::{CUfunction, CUfunction_attribute as Attribute};
+use cuda_abi::driver::{CUfunction, CUfunction_attribute as Attribute, CUkernel};
 use parking_lot::Mutex;
 use ptx_jit::system::Service;
 use ptx_jit::{Options, VariableSpace};
@@ -35,6 +36,23 @@ impl Default for Settings {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Variant {
+    Whole,
+    /// It can be launched as a part of a larger grid.
+    SplitGrid,
+    /// The whole, bound to the memory in which a grid's blocks wait for each other.
+    Cooperative,
+}
+
+/// The next launch, as the functions from before CUDA 4 set it up.
+#[derive(Clone, Default)]
+pub struct Staged {
+    pub block: Option<[u32; 3]>,
+    pub dynamic_shared: u32,
+    pub arguments: Vec<u8>,
+}
+
 pub struct Loaded {
     pub hip: hip::Kernel,
     pub resources: hip::Resources,
@@ -48,8 +66,8 @@ pub struct Function {
     index: usize,
     pub name: CString,
     settings: Arc<Settings>,
-    whole: OnceLock<Loaded>,
-    split: OnceLock<Loaded>,
+    pub staged: Mutex<Staged>,
+    variants: [OnceLock<Loaded>; 3],
     loading: Mutex<()>,
 }
 
@@ -57,15 +75,15 @@ impl Function {
     pub fn new(module: Arc<Module>, index: usize, settings: Arc<Settings>) -> Arc<Self> {
         let name =
             CString::new(&*module.program.interface().kernels[index].name).unwrap_or_default();
-        let (whole, split, loading) = Default::default();
+        let (staged, variants, loading) = Default::default();
         FUNCTIONS.insert_with(|handle| Function {
             handle,
             module,
             index,
             name,
             settings,
-            whole,
-            split,
+            staged,
+            variants,
             loading,
         })
     }
@@ -89,16 +107,21 @@ impl Function {
     }
 
     pub fn loaded(&self) -> Result<&Loaded> {
-        self.load(&self.whole, false)
+        self.variant(Variant::Whole)
     }
 
-    /// The variant that can be launched as a part of a larger grid.
-    pub fn loaded_for_split_grid(&self) -> Result<&Loaded> {
-        self.load(&self.split, true)
+    pub fn is_loaded(&self) -> bool {
+        self.variants[Variant::Whole as usize].get().is_some()
+    }
+
+    /// The `CUkernel` that it is a context's copy of, or null.
+    pub fn kernel(&self) -> Result<CUkernel> {
+        self.module.library.as_ref().map_or(Ok(std::ptr::null_mut()), |it| it.kernel(self.index))
     }
 
     /// A failure to load is not kept, as it may be a passing lack of memory.
-    fn load<'a>(&self, slot: &'a OnceLock<Loaded>, split_grid: bool) -> Result<&'a Loaded> {
+    pub fn variant(&self, variant: Variant) -> Result<&Loaded> {
+        let (slot, split_grid) = (&self.variants[variant as usize], variant == Variant::SplitGrid);
         if let Some(loaded) = slot.get() {
             return Ok(loaded);
         }
@@ -111,12 +134,17 @@ impl Function {
             .module
             .program
             .compile(self.index, Options { gfx: device.gfx.clone(), split_grid })?;
-        let image =
-            code.bind(&self.module.variables.addresses).map_err(|error| program::report(&error))?;
         device.bind()?;
+        let variables = &self.module.program.interface().variables;
+        let mut addresses = Cow::from(&self.module.variables.addresses[..]);
+        if variant == Variant::Cooperative
+            && let Some(grid) = variables.iter().position(|it| it.name == Service::Grid.name())
+        {
+            addresses.to_mut()[grid] = self.module.life.system.cooperative_grid()?;
+        }
+        let image = code.bind(&addresses).map_err(|error| program::report(&error))?;
         let hip = hip::Kernel::load(image, &self.name)?;
         let resources = hip.resources()?;
-        let variables = &self.module.program.interface().variables;
         let services =
             code.variables().filter_map(|it| Service::named(&variables[it].name)).collect();
         Ok(slot.get_or_init(|| Loaded { hip, resources, services }))

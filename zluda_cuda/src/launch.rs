@@ -1,11 +1,16 @@
 //! Kernel launches: CUDA's checks, and grids that are too large for HIP.
 
 use std::ffi::c_void;
+use std::sync::Arc;
+
+use cuda_abi::driver::CUresult;
 
 use crate::attributes::{MAX_BLOCK, MAX_GRID};
 use crate::context::Life;
 use crate::error::{Error, Result, require};
-use crate::function::{Function, Loaded};
+use crate::function::{Function, Loaded, Variant};
+use crate::graph::capture;
+use crate::graph::operation::{Call, Operation};
 use crate::hip;
 use crate::stream::Stream;
 
@@ -14,18 +19,56 @@ pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared: u32,
+    /// Whether all its blocks must run at once, so that they can wait for each other.
+    pub cooperative: bool,
 }
 
 impl Shape {
-    fn check(&self, function: &Function) -> Result {
+    pub fn new(grid: [u32; 3], block: [u32; 3], dynamic_shared: u32) -> Self {
+        Shape { grid, block, dynamic_shared, cooperative: false }
+    }
+
+    /// HIP counts a dimension's threads in 32 bits. CUDA's limits let only x exceed that.
+    fn widest(&self) -> u32 {
+        u32::MAX / self.block[0]
+    }
+
+    /// The form of the function that this launch needs.
+    pub fn variant<'f>(&self, function: &'f Function) -> Result<&'f Loaded> {
+        function.variant(match self.grid[0] > self.widest() {
+            _ if self.cooperative => Variant::Cooperative,
+            true => Variant::SplitGrid,
+            false => Variant::Whole,
+        })
+    }
+
+    pub fn check(&self, function: &Function) -> Result {
         let within = |sizes: [u32; 3], limits: [u32; 3]| {
             sizes.into_iter().zip(limits).all(|(size, limit)| (1..=limit).contains(&size))
         };
         require(within(self.grid, MAX_GRID) && within(self.block, MAX_BLOCK))?;
         require(self.block.iter().product::<u32>() <= function.max_threads()?)?;
         require(function.signature().required_threads.is_none_or(|shape| shape == self.block))?;
-        require(self.dynamic_shared <= function.max_dynamic_shared()?)
+        require(self.dynamic_shared <= function.max_dynamic_shared()?)?;
+        if self.cooperative { self.check_residence(function) } else { Ok(()) }
     }
+
+    fn check_residence(&self, function: &Function) -> Result {
+        let gpu = &function.module.life.device.properties;
+        if gpu.cooperativeLaunch == 0 {
+            return Err(Error::unsupported("a cooperative launch, with this GPU or ROCm,"));
+        }
+        let each = function
+            .occupancy(self.block.iter().product::<u32>() as i32, self.dynamic_shared as usize)?;
+        let fits = self.grid.map(u64::from).iter().product::<u64>()
+            <= (each * gpu.multiProcessorCount) as u64;
+        fits.then_some(()).ok_or(Error(CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE))
+    }
+}
+
+/// The list of a kernel's arguments, which lie in order from `start`.
+pub fn pointers_into(kernel: &ptx_jit::Kernel, start: *mut u8) -> Vec<*mut c_void> {
+    kernel.parameters.iter().map(|it| start.wrapping_add(it.offset as usize).cast()).collect()
 }
 
 /// Prints what earlier kernels have printed, and sets up what this one uses.
@@ -40,7 +83,7 @@ fn ready<'k>(kernel: &'k Loaded, life: &Life) -> Result<&'k hip::Kernel> {
 /// # Safety
 /// `arguments` must point to a value for each of the function's parameters.
 pub unsafe fn launch(
-    function: &Function,
+    function: &Arc<Function>,
     stream: &Stream,
     shape: Shape,
     arguments: &[*mut c_void],
@@ -48,26 +91,36 @@ pub unsafe fn launch(
     if function.module.life.id != stream.life.id {
         return Err(Error::INVALID_HANDLE);
     }
+    // SAFETY: by this function's contract.
+    if capture::divert(stream, || {
+        unsafe { Call::new(function.clone(), shape, arguments) }.map(Operation::Kernel)
+    })? {
+        return Ok(());
+    }
     shape.check(function)?;
     function.module.references.update(&stream.life)?;
-    let Shape { grid: [width, height, depth], block, dynamic_shared } = shape;
-    // HIP counts a dimension's threads in 32 bits. CUDA's limits let only x exceed that.
-    let widest = u32::MAX / block[0];
+    let Shape { grid: [width, height, depth], block, dynamic_shared, cooperative } = shape;
+    let (kernel, widest) = (ready(shape.variant(function)?, &stream.life)?, shape.widest());
+    let work = stream.work()?;
     if width <= widest {
-        let kernel = ready(function.loaded()?, &stream.life)?;
         // SAFETY: by this function's contract.
         return unsafe {
-            kernel.launch(&*stream.work()?, shape.grid, block, dynamic_shared, arguments)
+            kernel.launch(&work, shape.grid, block, dynamic_shared, arguments, cooperative)
         };
     }
-    let kernel = ready(function.loaded_for_split_grid()?, &stream.life)?;
-    let work = stream.work()?;
     for first in (0..width).step_by(widest as usize) {
         let placement = [&first, &width].map(|value| std::ptr::from_ref(value).cast_mut().cast());
         let part = [widest.min(width - first), height, depth];
         // SAFETY: this variant takes the first block and the whole width after the others.
         unsafe {
-            kernel.launch(&work, part, block, dynamic_shared, &[arguments, &placement].concat())
+            kernel.launch(
+                &work,
+                part,
+                block,
+                dynamic_shared,
+                &[arguments, &placement].concat(),
+                false,
+            )
         }?;
     }
     Ok(())

@@ -37,6 +37,7 @@ pub struct System {
     limits: limits::Limits,
     pub console: Arc<Console>,
     heap: OnceLock<hip::Memory>,
+    grid: OnceLock<hip::Memory>,
     has_multiprocessors: OnceLock<()>,
     /// The stack that kernels have been told of.
     stack: AtomicUsize,
@@ -68,6 +69,20 @@ impl System {
         })
     }
 
+    /// What a cooperative launch has as its [`Service::Grid`]: an address, and behind it the size and the
+    /// barrier that it leads to. HIP runs such launches one at a time, and each leaves the barrier ready.
+    pub fn cooperative_grid(&self) -> Result<u64> {
+        let grid = self.set_up_once(&self.grid, || {
+            let memory = hip::Memory::device(Service::BYTES as usize)?;
+            // SAFETY: it has room for four words.
+            unsafe {
+                memory.write(0, [memory.address() + 8, 8].map(u64::to_le_bytes).as_flattened())
+            }?;
+            Ok(memory)
+        });
+        grid.map(hip::Memory::address)
+    }
+
     /// A failure is not kept, as it may be a passing lack of memory.
     fn set_up_once<'a, T>(
         &self,
@@ -95,7 +110,7 @@ impl System {
     /// Readies `service` for the launch of a kernel whose known frames take `local_bytes`.
     pub fn prepare(&self, service: Service, device: &Device, local_bytes: u32) -> Result {
         match service {
-            Service::Failure | Service::Stop => Ok(()),
+            Service::Failure | Service::Stop | Service::Grid => Ok(()),
             Service::Stack => self.grow_stack(local_bytes as usize),
             Service::Stdout => self.open(service, Output::Stdout, || self.limits.get(Limit::Fifo)),
             Service::Stderr => self.open(service, Output::Stderr, || STDERR_BYTES),
@@ -158,7 +173,7 @@ impl System {
     pub fn set_limit(&self, limit: Limit, value: usize) -> Result {
         let _setting_up = self.setting_up.lock();
         let is_in_use = match limit {
-            Limit::Stack => false,
+            Limit::Stack | Limit::FetchGranularity | Limit::PersistingCache => false,
             Limit::Fifo => self.console.ring(Output::Stdout).get().is_some(),
             Limit::Heap => self.heap.get().is_some(),
         };

@@ -5,7 +5,7 @@
 
 use std::ptr;
 
-use hip_sys::{Hip, hipEvent_t, hipEventDisableTiming, hipStream_t};
+use hip_sys::{Hip, hipEvent_t, hipEventDisableTiming, hipStream_t, hipStreamCaptureStatus};
 use zluda_common::driver::{Buffer, Context, Work};
 use zluda_common::rocm;
 use zluda_gemm::{Error, check_hip, may_free};
@@ -43,6 +43,8 @@ pub struct Scratch {
     hip: &'static Hip,
     context: Context,
     buffer: Option<Buffer>,
+    /// One for each use within a capture, whose graph may run at any time and beside any other work.
+    for_graphs: Vec<Buffer>,
     /// Marks the end of the last use, which was on `last_stream`.
     last_use: hipEvent_t,
     last_stream: hipStream_t,
@@ -62,6 +64,7 @@ impl Scratch {
             hip,
             context: context.clone(),
             buffer: None,
+            for_graphs: Vec::new(),
             last_use,
             last_stream: ptr::null_mut(),
         })
@@ -79,6 +82,15 @@ impl Scratch {
             return Ok(queue(offered));
         }
         let stream = work.hip_stream();
+        let mut status = hipStreamCaptureStatus::hipStreamCaptureStatusNone;
+        // SAFETY: the stream is live, and `status` is valid for the write.
+        check_hip(unsafe { self.hip.hipStreamIsCapturing(stream, &mut status) })?;
+        if status != hipStreamCaptureStatus::hipStreamCaptureStatusNone {
+            let buffer = self.context.allocate(size)?;
+            let workspace = Workspace { address: buffer.address().addr(), size };
+            self.for_graphs.push(buffer);
+            return Ok(queue(workspace));
+        }
         if ![ptr::null_mut(), stream].contains(&self.last_stream) {
             // SAFETY: the stream and the event are live.
             check_hip(unsafe { self.hip.hipStreamWaitEvent(stream, self.last_use, 0) })?;

@@ -160,9 +160,11 @@ impl<'a> Builder<'a> {
                 false
             }
             Statement::Instruction(it) => {
-                if let [_, ast::Operand::Name("%smid" | "%nsmid")] = *it.operands {
-                    self.services.insert(Service::Multiprocessors);
-                }
+                self.services.extend(match *it.operands {
+                    [_, ast::Operand::Name("%smid" | "%nsmid")] => Some(Service::Multiprocessors),
+                    [_, ast::Operand::Name("%envreg1" | "%envreg2")] => Some(Service::Grid),
+                    _ => None,
+                });
                 false
             }
             Statement::Variable(it) => matches!(it.space, StateSpace::Global | StateSpace::Const),

@@ -40,11 +40,13 @@ pub enum Service {
     Heap,
     /// A word with `%nsmid`.
     Multiprocessors,
+    /// A `u64` with `%envreg1` above `%envreg2`: zero, or where a cooperative launch keeps its barrier.
+    Grid,
 }
 
 impl Service {
     /// Every service.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Failure,
         Self::Stop,
         Self::Stack,
@@ -52,6 +54,7 @@ impl Service {
         Self::Stderr,
         Self::Heap,
         Self::Multiprocessors,
+        Self::Grid,
     ];
     /// The size and the alignment of each one's variable.
     pub const BYTES: u64 = 32;
@@ -66,6 +69,7 @@ impl Service {
             Self::Stderr => "zluda.stderr",
             Self::Heap => "zluda.heap",
             Self::Multiprocessors => "zluda.multiprocessors",
+            Self::Grid => "zluda.grid",
         }
     }
 

@@ -31,6 +31,9 @@ inline const char *name_of(CUresult status) {
 // A call that is only a step on the way, and prints nothing unless it fails.
 #define MUST(call) must(call, #call)
 
+// For a program that is not recorded: a call that must fail so.
+#define EXPECT(status, call) must((call) == CUDA_ERROR_##status ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN, #call " is not " #status ":")
+
 inline void must(CUresult status, const char *call) {
     if (status == CUDA_SUCCESS) return;
     printf("%s FAILED with %s\n", call, name_of(status));

@@ -1,8 +1,6 @@
 // Wrong calls on which NVIDIA's driver crashes or varies, and calls that we do not support. They run
 // on ours alone, and the expected statuses are those that CUDA documents for a bad handle or value.
-#include "kernels.h"
-
-#define EXPECT(status, call) must((call) == CUDA_ERROR_##status ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN, #call " is not " #status ":")
+#include "graphs.h"
 
 CASE(destroyed_handles) {
     CUstream stream;
@@ -59,10 +57,38 @@ CASE(bad_values) {
     EXPECT(INVALID_VALUE, cuLaunchKernel(function(load(), "fill"), 1, 1, 1, 1, 1, 1, 0, nullptr, no_arguments, nullptr));
 }
 
-CASE(missing_function) {
-    CUgraph graph;
+CASE(graphs_whose_parts_are_gone) {
+    start_with_graph();
+    CUdeviceptr memory = cleared(4);
+    CUDA_MEMCPY3D copy = copy_of(CUdeviceptr(number), memory, 4);
+    MUST(cuGraphAddMemcpyNode(&node, graph, nullptr, 0, &copy, context));
+    CUgraphExec executable = instance(graph);
+    MUST(cuMemFree(memory));
+    EXPECT(INVALID_VALUE, cuGraphLaunch(executable, stream));
+    MUST(cuGraphDestroy(graph));
+    EXPECT(INVALID_VALUE, cuGraphDestroy(graph));
+    EXPECT(INVALID_VALUE, cuGraphDestroyNode(node));
+    MUST(cuGraphExecDestroy(executable));
+    EXPECT(INVALID_VALUE, cuGraphLaunch(executable, stream));
+
+    graph = new_graph();
+    digit(graph, 1);
+    CUgraphNodeParams itself{CU_GRAPH_NODE_TYPE_GRAPH};
+    itself.graph = {graph, CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE};
+    EXPECT(INVALID_VALUE, cuGraphAddNode(&node, graph, nullptr, nullptr, 0, &itself));
+    EXPECT(INVALID_VALUE, cuThreadExchangeStreamCaptureMode(nullptr));
+    EXPECT(INVALID_VALUE, cuParamSeti(append, -1, 0));
+    executable = instance(graph);
+    begin();
+    MUST(cuDevicePrimaryCtxReset(0));
     start();
-    for (int time = 0; time < 2; time++) EXPECT(NOT_SUPPORTED, cuGraphCreate(&graph, 0));
+    cleared(4);
+    EXPECT(CONTEXT_IS_DESTROYED, cuGraphLaunch(executable, nullptr));
+}
+
+CASE(missing_function) {
+    start();
+    for (int time = 0; time < 2; time++) EXPECT(NOT_SUPPORTED, cuGreenCtxDestroy(nullptr));
 }
 
 CASE(one_kernel_fails_alone) {

@@ -11,7 +11,7 @@ pub fn cuArrayCreate_v2(array: Out<CUarray>, declared: Option<&CUDA_ARRAY_DESCRI
     let with_depth = |&CUDA_ARRAY_DESCRIPTOR { Width, Height, Format, NumChannels }| {
         CUDA_ARRAY3D_DESCRIPTOR { Width, Height, Depth: 0, Format, NumChannels, Flags: 0 }
     };
-    let life = Life::current()?;
+    let life = Life::for_unsafe_call()?;
     array.require()?;
     Ok(array.set(Array::create(life, &declared.map(with_depth).ok_or(Error::INVALID_VALUE)?)?)?)
 }
@@ -20,7 +20,7 @@ pub fn cuArray3DCreate_v2(
     array: Out<CUarray>,
     declared: Option<&CUDA_ARRAY3D_DESCRIPTOR>,
 ) -> Result {
-    let life = Life::current()?;
+    let life = Life::for_unsafe_call()?;
     array.require()?;
     Ok(array.set(Array::create(life, declared.ok_or(Error::INVALID_VALUE)?)?)?)
 }
@@ -44,7 +44,7 @@ pub fn cuMipmappedArrayCreate(
     declared: Option<&CUDA_ARRAY3D_DESCRIPTOR>,
     levels: c_uint,
 ) -> Result {
-    let life = Life::current()?;
+    let life = Life::for_unsafe_call()?;
     mipmap.require()?;
     Ok(mipmap.set(Mipmap::create(life, declared.ok_or(Error::INVALID_VALUE)?, levels)?)?)
 }

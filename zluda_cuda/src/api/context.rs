@@ -8,6 +8,7 @@ use zluda_common::border::Out;
 use crate::context::{Context, Life};
 use crate::device::Device;
 use crate::error::{Error, Result, require};
+use crate::graph::capture;
 use crate::system::Limit;
 use crate::{driver, pool, thread};
 
@@ -81,6 +82,27 @@ pub fn cuCtxDestroy_v2(handle: CUcontext) -> Result {
     Ok(())
 }
 
+pub fn cuCtxAttach(handle: Out<CUcontext>, flags: c_uint) -> Result {
+    let context = Context::current()?;
+    require(flags == 0)?;
+    handle.set(context.handle())?;
+    context.attachments.fetch_add(1, Ordering::Relaxed);
+    Ok(())
+}
+
+/// The last one destroys the context, unless it is a primary one.
+pub fn cuCtxDetach(handle: CUcontext) -> Result {
+    let context = Context::current()?;
+    if context.handle() != handle {
+        return Err(Error::INVALID_CONTEXT);
+    }
+    let is_last = context
+        .attachments
+        .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |it| it.checked_sub(1))
+        .is_err();
+    if is_last && !context.is_primary { cuCtxDestroy_v2(handle) } else { Ok(()) }
+}
+
 pub fn cuCtxPushCurrent_v2(handle: CUcontext) -> Result {
     named(handle).map(|context| thread::push(context.handle()))
 }
@@ -117,6 +139,7 @@ pub fn cuCtxGetDevice(device: Out<CUdevice>) -> Result {
 
 pub fn cuCtxSynchronize_v2(context: CUcontext) -> Result {
     let life = Context::get(context)?.enter()?;
+    capture::refuse_in(&life)?;
     life.synchronize().map(|()| pool::release_excess(&life))
 }
 
@@ -154,6 +177,8 @@ fn supported(limit: CUlimit) -> Result<Limit> {
         CUlimit::CU_LIMIT_STACK_SIZE => Ok(Limit::Stack),
         CUlimit::CU_LIMIT_PRINTF_FIFO_SIZE => Ok(Limit::Fifo),
         CUlimit::CU_LIMIT_MALLOC_HEAP_SIZE => Ok(Limit::Heap),
+        CUlimit::CU_LIMIT_MAX_L2_FETCH_GRANULARITY => Ok(Limit::FetchGranularity),
+        CUlimit::CU_LIMIT_PERSISTING_L2_CACHE_SIZE => Ok(Limit::PersistingCache),
         _ => {
             Err(Error::UNSUPPORTED_LIMIT
                 .because(format_args!("the limit {limit:?} is not supported")))
@@ -182,6 +207,21 @@ pub fn cuCtxSetCacheConfig(preference: CUfunc_cache) -> Result {
     check_cache_preference(preference)?;
     life.cache_preference.store(preference.0, Ordering::Relaxed);
     Ok(())
+}
+
+/// Banks are four bytes wide, as on every NVIDIA GPU since Maxwell, whatever is asked.
+pub fn cuCtxGetSharedMemConfig(banks: Out<CUsharedconfig>) -> Result {
+    Life::current()?;
+    Ok(banks.set(CUsharedconfig::CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE)?)
+}
+
+pub fn cuCtxSetSharedMemConfig(banks: CUsharedconfig) -> Result {
+    Life::current().and(require(banks.name().is_some()))
+}
+
+/// No line of the cache persists, so all are already as this leaves them.
+pub fn cuCtxResetPersistingL2Cache() -> Result {
+    Life::current().map(drop)
 }
 
 pub fn cuCtxGetStreamPriorityRange(least: Out<c_int>, greatest: Out<c_int>) -> Result {

@@ -8,42 +8,42 @@ use crate::context::Context;
 use crate::error::{Error, Result, require};
 use crate::stream::Stream;
 use crate::texture::array::Array;
-use crate::transfer::{self, End, Extent, Mode};
+use crate::transfer::{End, Extent, Mode, Transfer};
 
 fn host(pointer: *const c_void) -> End {
     End::anywhere(pointer.expose_provenance() as u64)
 }
 
-/// Defines both forms of a copy, from an expression that gives its target, source and extent.
+/// Defines both forms of a copy, from an expression that gives the transfer.
 macro_rules! copies {
     ($($synchronous:ident, $asynchronous:ident ($($arg:ident: $type:ty),*) => $what:expr;)*) => {$(
         pub unsafe fn $synchronous($($arg: $type),*) -> Result {
             let stream = Stream::get(ptr::null_mut())?;
-            let (to, from, extent) = $what;
+            let transfer = $what;
             // SAFETY: the program's host memory is as large as it says.
-            unsafe { transfer::copy(&stream, Mode::Synchronous, to, from, extent) }
+            unsafe { transfer.queue(&stream, Mode::Synchronous) }
         }
 
         pub unsafe fn $asynchronous($($arg: $type,)* stream: CUstream) -> Result {
             let stream = Stream::get(stream)?;
-            let (to, from, extent) = $what;
+            let transfer = $what;
             // SAFETY: the program's host memory is as large as it says.
-            unsafe { transfer::copy(&stream, Mode::Asynchronous, to, from, extent) }
+            unsafe { transfer.queue(&stream, Mode::Asynchronous) }
         }
     )*};
 }
 
 copies! {
     cuMemcpy, cuMemcpyAsync(to: CUdeviceptr, from: CUdeviceptr, size: usize)
-        => (End::anywhere(to), End::anywhere(from), Extent::bytes(size));
+        => Transfer::bytes(End::anywhere(to), End::anywhere(from), size);
     cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, size: usize)
-        => (End::device(to), host(from), Extent::bytes(size));
+        => Transfer::bytes(End::device(to), host(from), size);
     cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, size: usize)
-        => (host(to), End::device(from), Extent::bytes(size));
+        => Transfer::bytes(host(to), End::device(from), size);
     cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2(to: CUdeviceptr, from: CUdeviceptr, size: usize)
-        => (End::device(to), End::device(from), Extent::bytes(size));
+        => Transfer::bytes(End::device(to), End::device(from), size);
     cuMemcpyPeer, cuMemcpyPeerAsync(to: CUdeviceptr, to_context: CUcontext, from: CUdeviceptr, from_context: CUcontext, size: usize)
-        => (peer(to, to_context)?, peer(from, from_context)?, Extent::bytes(size));
+        => Transfer::bytes(peer(to, to_context)?, peer(from, from_context)?, size);
     cuMemcpy2D_v2, cuMemcpy2DAsync_v2(copy: Option<&CUDA_MEMCPY2D>)
         => boxes(&with_one_slice(copy.ok_or(Error::INVALID_VALUE)?))?;
     cuMemcpy3D_v2, cuMemcpy3DAsync_v2(copy: Option<&CUDA_MEMCPY3D>)
@@ -51,9 +51,9 @@ copies! {
     cuMemcpy3DPeer, cuMemcpy3DPeerAsync(copy: Option<&CUDA_MEMCPY3D_PEER>)
         => boxes(&without_contexts(copy.ok_or(Error::INVALID_VALUE)?)?)?;
     cuMemcpyHtoA_v2, cuMemcpyHtoAAsync_v2(to: CUarray, offset: usize, from: *const c_void, size: usize)
-        => (first_row(to, offset, size)?, host(from), Extent::bytes(size));
+        => Transfer::bytes(first_row(to, offset, size)?, host(from), size);
     cuMemcpyAtoH_v2, cuMemcpyAtoHAsync_v2(to: *mut c_void, from: CUarray, offset: usize, size: usize)
-        => (host(to), first_row(from, offset, size)?, Extent::bytes(size));
+        => Transfer::bytes(host(to), first_row(from, offset, size)?, size);
 }
 
 pub fn cuMemcpyDtoA_v2(to: CUarray, offset: usize, from: CUdeviceptr, size: usize) -> Result {
@@ -80,7 +80,7 @@ pub fn cuMemcpyAtoA_v2(
 fn within_device(ends: impl FnOnce() -> Result<[End; 2]>, size: usize) -> Result {
     let (stream, [to, from]) = (Stream::get(ptr::null_mut())?, ends()?);
     // SAFETY: neither end may be pageable memory.
-    unsafe { transfer::copy(&stream, Mode::Synchronous, to, from, Extent::bytes(size)) }
+    unsafe { Transfer::bytes(to, from, size).queue(&stream, Mode::Synchronous) }
 }
 
 fn first_row(array: CUarray, offset: usize, size: usize) -> Result<End> {
@@ -130,10 +130,10 @@ fn with_one_slice(copy: &CUDA_MEMCPY2D) -> CUDA_MEMCPY3D {
     }
 }
 
-fn boxes(copy: &CUDA_MEMCPY3D) -> Result<(End, End, Extent)> {
+pub(super) fn boxes(copy: &CUDA_MEMCPY3D) -> Result<Transfer> {
     let extent = Extent { width: copy.WidthInBytes, height: copy.Height, depth: copy.Depth };
     if extent.is_empty() {
-        return Ok((End::device(0), End::device(0), extent));
+        return Ok(Transfer { to: End::device(0), from: End::device(0), extent });
     }
     require(copy.srcLOD == 0 && copy.dstLOD == 0)?;
     let end = |kind, host, device, array, layout, at| match kind {
@@ -151,7 +151,7 @@ fn boxes(copy: &CUDA_MEMCPY3D) -> Result<(End, End, Extent)> {
     )?;
     let (layout, at) = ([copy.srcPitch, copy.srcHeight], [copy.srcXInBytes, copy.srcY, copy.srcZ]);
     let from = end(copy.srcMemoryType, copy.srcHost, copy.srcDevice, copy.srcArray, layout, at)?;
-    Ok((to, from, extent))
+    Ok(Transfer { to, from, extent })
 }
 
 fn start(kind: CUmemorytype, pointer: *const c_void, address: CUdeviceptr) -> Result<End> {

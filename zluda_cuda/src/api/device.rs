@@ -80,9 +80,30 @@ pub fn cuDeviceGetByPCIBusId(device: Out<CUdevice>, id: Option<&CStr>) -> Result
     Ok(device.set(found.ordinal)?)
 }
 
-/// Peer access is not supported, so no pair of devices has it.
-pub fn cuDeviceCanAccessPeer(can_access: Out<c_int>, device: CUdevice, peer: CUdevice) -> Result {
+pub fn cuDeviceGetProperties(properties: Out<CUdevprop>, device: CUdevice) -> Result {
+    use CUdevice_attribute as Attribute;
+    let device = Device::get(device)?;
+    let get = |attribute| attributes::attribute(device, attribute);
+    Ok(properties.set(CUdevprop {
+        maxThreadsPerBlock: attributes::MAX_THREADS_PER_BLOCK as c_int,
+        maxThreadsDim: attributes::MAX_BLOCK.map(|size| size as c_int),
+        maxGridSize: attributes::MAX_GRID.map(|size| size as c_int),
+        sharedMemPerBlock: attributes::DEFAULT_SHARED_BYTES as c_int,
+        totalConstantMemory: get(Attribute::CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY)?,
+        SIMDWidth: get(Attribute::CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
+        memPitch: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PITCH)?,
+        regsPerBlock: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)?,
+        clockRate: get(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?,
+        textureAlign: get(Attribute::CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT)?,
+    })?)
+}
+
+/// No context can be kept to a part of the GPU.
+pub fn cuDeviceGetExecAffinitySupport(
+    is_supported: Out<c_int>,
+    _kind: CUexecAffinityType,
+    device: CUdevice,
+) -> Result {
     Device::get(device)?;
-    Device::get(peer)?;
-    Ok(can_access.set(0)?)
+    Ok(is_supported.set(0)?)
 }

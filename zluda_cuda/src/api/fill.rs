@@ -7,7 +7,7 @@ use cuda_abi::driver::{CUdeviceptr, CUstream};
 use crate::error::Result;
 use crate::hip::Pattern;
 use crate::stream::Stream;
-use crate::transfer::{Mode, fill};
+use crate::transfer::{Fill, Mode};
 
 /// Defines the four forms of a fill with one type of element.
 macro_rules! fills {
@@ -21,13 +21,13 @@ macro_rules! fills {
         }
 
         pub fn $rows(address: CUdeviceptr, pitch: usize, value: $type, count: usize, height: usize) -> Result {
-            fill(&Stream::get(ptr::null_mut())?, Mode::Synchronous, address, pitch, $pattern(value), count, height)
+            Fill { address, pitch, pattern: $pattern(value), count, height }.queue(&Stream::get(ptr::null_mut())?, Mode::Synchronous)
         }
 
         pub fn $rows_async(
             address: CUdeviceptr, pitch: usize, value: $type, count: usize, height: usize, stream: CUstream,
         ) -> Result {
-            fill(&Stream::get(stream)?, Mode::Asynchronous, address, pitch, $pattern(value), count, height)
+            Fill { address, pitch, pattern: $pattern(value), count, height }.queue(&Stream::get(stream)?, Mode::Asynchronous)
         }
     )*};
 }

@@ -31,6 +31,15 @@ pub fn cuFuncSetCacheConfig(function: CUfunction, preference: CUfunc_cache) -> R
     check_cache_preference(preference)
 }
 
+/// As for the context, it changes nothing.
+pub fn cuFuncSetSharedMemConfig(function: CUfunction, banks: CUsharedconfig) -> Result {
+    Function::get(function).and(require(banks.name().is_some()))
+}
+
+pub fn cuFuncIsLoaded(state: Out<CUfunctionLoadingState>, function: CUfunction) -> Result {
+    Ok(state.set(CUfunctionLoadingState(Function::get(function)?.is_loaded().into()))?)
+}
+
 pub fn cuFuncLoad(function: CUfunction) -> Result {
     Function::get(function)?.loaded().map(drop)
 }
@@ -94,6 +103,23 @@ pub fn cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
     flags: c_uint,
 ) -> Result {
     Ok(blocks.set(for_occupancy(function, flags)?.occupancy(threads, dynamic_shared)?)?)
+}
+
+pub fn cuOccupancyAvailableDynamicSMemPerBlock(
+    bytes: Out<usize>,
+    function: CUfunction,
+    blocks: c_int,
+    threads: c_int,
+) -> Result {
+    let function = for_occupancy(function, 0)?;
+    require(blocks > 0 && function.occupancy(threads, 0)? >= blocks)?;
+    let (mut fits, mut too_much) = (0, function.max_dynamic_shared()? as usize + 1);
+    while too_much - fits > 1 {
+        let middle = fits.midpoint(too_much);
+        *(if function.occupancy(threads, middle)? >= blocks { &mut fits } else { &mut too_much }) =
+            middle;
+    }
+    Ok(bytes.set(fits)?)
 }
 
 pub unsafe fn cuOccupancyMaxPotentialBlockSize(

@@ -4,7 +4,9 @@ use cuda_abi::driver::{CUlaunchAttributeID as Attribute, *};
 
 use super::array;
 use crate::error::{Error, Result, require};
+use crate::event::Event;
 use crate::function::Function;
+use crate::hints;
 use crate::launch::{self, Shape};
 use crate::stream::Stream;
 
@@ -21,28 +23,30 @@ pub unsafe fn cuLaunchKernel(
     list: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Result {
-    let stream = Stream::get(stream)?;
-    let function = Function::get_or_kernel(function, &stream.life)?;
-    let shape = Shape {
-        grid: [grid_x, grid_y, grid_z],
-        block: [block_x, block_y, block_z],
-        dynamic_shared,
-    };
-    let kernel = function.signature();
-    // SAFETY: the program passes the arguments that its kernel declares, in one of the two ways.
-    unsafe {
-        if extra.is_null() {
-            return launch::launch(&function, &stream, shape, listed(kernel, list)?);
-        }
-        require(list.is_null())?;
-        let mut bytes = packed(kernel, extra)?;
-        let start = bytes.as_mut_ptr().cast::<c_void>();
-        let list: Vec<_> =
-            kernel.parameters.iter().map(|it| start.byte_add(it.offset as usize)).collect();
-        launch::launch(&function, &stream, shape, &list)
-    }
+    let shape = Shape::new([grid_x, grid_y, grid_z], [block_x, block_y, block_z], dynamic_shared);
+    // SAFETY: the program passes its kernel's arguments.
+    unsafe { queue(function, &Stream::get(stream)?, shape, list, extra) }
 }
 
+pub unsafe fn cuLaunchCooperativeKernel(
+    function: CUfunction,
+    grid_x: c_uint,
+    grid_y: c_uint,
+    grid_z: c_uint,
+    block_x: c_uint,
+    block_y: c_uint,
+    block_z: c_uint,
+    dynamic_shared: c_uint,
+    stream: CUstream,
+    list: *mut *mut c_void,
+) -> Result {
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    let shape = Shape { grid, block, dynamic_shared, cooperative: true };
+    // SAFETY: the program passes its kernel's arguments.
+    unsafe { queue(function, &Stream::get(stream)?, shape, list, std::ptr::null_mut()) }
+}
+
+/// An event that may fire while the kernel runs fires after it.
 pub unsafe fn cuLaunchKernelEx(
     config: Option<&CUlaunchConfig>,
     function: CUfunction,
@@ -51,39 +55,68 @@ pub unsafe fn cuLaunchKernelEx(
 ) -> Result {
     crate::driver::ensure_running()?;
     let it = config.ok_or(Error::INVALID_VALUE)?;
-    // SAFETY: the program passes as many attributes as it says, and the rest as to `cuLaunchKernel`.
+    let (grid, block) =
+        ([it.gridDimX, it.gridDimY, it.gridDimZ], [it.blockDimX, it.blockDimY, it.blockDimZ]);
+    let (stream, mut shape, mut events) =
+        (Stream::get(it.hStream)?, Shape::new(grid, block, it.sharedMemBytes), Vec::new());
+    // SAFETY: the program passes as many attributes as it says, each with the field set that its id
+    // names, and its kernel's arguments.
     unsafe {
-        array(it.attrs, it.numAttrs as usize)?.iter().try_for_each(check_attribute)?;
-        cuLaunchKernel(
-            function,
-            it.gridDimX,
-            it.gridDimY,
-            it.gridDimZ,
-            it.blockDimX,
-            it.blockDimY,
-            it.blockDimZ,
-            it.sharedMemBytes,
-            it.hStream,
-            list,
-            extra,
-        )
+        for CUlaunchAttribute { id, value, .. } in array(it.attrs, it.numAttrs as usize)? {
+            match *id {
+                Attribute::CU_LAUNCH_ATTRIBUTE_COOPERATIVE => {
+                    shape.cooperative = value.cooperative != 0
+                }
+                Attribute::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT => {
+                    events.push(Event::get(value.programmaticEvent.event)?)
+                }
+                Attribute::CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT => {
+                    events.push(Event::get(value.launchCompletionEvent.event)?)
+                }
+                other => hints::check(other, value)?,
+            }
+        }
+        queue(function, &stream, shape, list, extra)?;
+    }
+    events.iter().try_for_each(|event| event.record(&stream))
+}
+
+/// # Safety
+/// As for [`with_arguments`].
+unsafe fn queue(
+    function: CUfunction,
+    stream: &Stream,
+    shape: Shape,
+    list: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> Result {
+    let function = Function::get_or_kernel(function, &stream.life)?;
+    // SAFETY: by this function's contract.
+    unsafe {
+        with_arguments(&function, list, extra, |list| {
+            launch::launch(&function, stream, shape, list)
+        })
     }
 }
 
-/// Accepts the attributes that a launch may pass over without changing what it means.
-fn check_attribute(attribute: &CUlaunchAttribute) -> Result {
-    // SAFETY: it is called only where the id says that this field of the union is set.
-    let is_cooperative = || unsafe { attribute.value.cooperative } != 0;
-    match attribute.id {
-        Attribute::CU_LAUNCH_ATTRIBUTE_IGNORE
-        | Attribute::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
-        | Attribute::CU_LAUNCH_ATTRIBUTE_PRIORITY
-        | Attribute::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-        | Attribute::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN
-        | Attribute::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP
-        | Attribute::CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => Ok(()),
-        Attribute::CU_LAUNCH_ATTRIBUTE_COOPERATIVE if !is_cooperative() => Ok(()),
-        other => Err(Error::unsupported_constant(other.name())),
+/// Calls `take` with a pointer to each argument.
+///
+/// # Safety
+/// The arguments that the kernel declares must be in `list` or in `extra`.
+pub(super) unsafe fn with_arguments<T>(
+    function: &Function,
+    list: *mut *mut c_void,
+    extra: *mut *mut c_void,
+    take: impl FnOnce(&[*mut c_void]) -> Result<T>,
+) -> Result<T> {
+    let kernel = function.signature();
+    // SAFETY: by this function's contract.
+    unsafe {
+        if extra.is_null() {
+            return take(listed(kernel, list)?);
+        }
+        require(list.is_null())?;
+        take(&launch::pointers_into(kernel, packed(kernel, extra)?.as_mut_ptr()))
     }
 }
 

@@ -8,6 +8,7 @@ use zluda_common::border::Out;
 use super::jit_options::JitOptions;
 use super::{
     ReadImage, array, check_cache_preference, get_variable, parameter_info, read_file, read_memory,
+    write_list,
 };
 use crate::context::Life;
 use crate::device::Device;
@@ -75,6 +76,17 @@ pub fn cuLibraryGetKernel(
 
 pub fn cuLibraryGetKernelCount(count: Out<c_uint>, library: CUlibrary) -> Result {
     Ok(count.set(Library::get(library)?.program()?.interface().kernels.len() as c_uint)?)
+}
+
+pub unsafe fn cuLibraryEnumerateKernels(
+    kernels: *mut CUkernel,
+    room: c_uint,
+    library: CUlibrary,
+) -> Result {
+    let library = Library::get(library)?;
+    let all = (0..library.program()?.interface().kernels.len()).map(|index| library.kernel(index));
+    // SAFETY: the program has room for that many.
+    unsafe { write_list(kernels, all.take(room as usize)) }
 }
 
 pub fn cuLibraryGetGlobal(

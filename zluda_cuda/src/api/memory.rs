@@ -8,11 +8,12 @@ use zluda_common::border::Out;
 use crate::attributes::PITCH_ALIGNMENT;
 use crate::context::Life;
 use crate::error::{Error, Result, require};
+use crate::graph::{self, capture};
 use crate::memory::{self, Kind, Owner, Place};
 use crate::{driver, hip};
 
 fn allocate(address: &Out<CUdeviceptr>, kind: Kind, size: usize) -> Result {
-    let life = Life::current()?;
+    let life = Life::for_unsafe_call()?;
     address.require()?;
     require(size > 0)?;
     Ok(address.set(memory::allocate(&life, kind, size, false)?)?)
@@ -44,9 +45,12 @@ pub fn cuMemAllocManaged(address: Out<CUdeviceptr>, size: usize, flags: c_uint) 
 }
 
 pub fn cuMemFree_v2(address: CUdeviceptr) -> Result {
-    driver::ensure_running()?;
+    driver::ensure_running().and_then(|()| capture::refuse_unsafe_call())?;
     if address == 0 {
         return Ok(());
+    }
+    if let Some(block) = graph::memory::free(address) {
+        return block.map(drop);
     }
     memory::free(address, |it| !it.is_host_memory() && !it.is_variable)
 }
@@ -72,7 +76,7 @@ pub fn cuMemGetAddressRange_v2(
 }
 
 pub fn cuMemHostAlloc(pointer: Out<*mut c_void>, size: usize, flags: c_uint) -> Result {
-    let life = Life::current()?;
+    let life = Life::for_unsafe_call()?;
     pointer.require()?;
     require(
         flags
@@ -91,7 +95,7 @@ pub fn cuMemAllocHost_v2(pointer: Out<*mut c_void>, size: usize) -> Result {
 }
 
 pub fn cuMemFreeHost(pointer: *mut c_void) -> Result {
-    driver::ensure_running()?;
+    driver::ensure_running().and_then(|()| capture::refuse_unsafe_call())?;
     if pointer.is_null() {
         return Ok(());
     }
@@ -99,7 +103,7 @@ pub fn cuMemFreeHost(pointer: *mut c_void) -> Result {
 }
 
 pub unsafe fn cuMemHostRegister_v2(pointer: *mut c_void, size: usize, flags: c_uint) -> Result {
-    let life = Life::current()?;
+    let life = Life::for_unsafe_call()?;
     require(!pointer.is_null() && size > 0 && flags < 2 * CU_MEMHOSTREGISTER_READ_ONLY)?;
     if flags & (CU_MEMHOSTREGISTER_IOMEMORY | CU_MEMHOSTREGISTER_READ_ONLY) != 0 {
         return Err(Error::unsupported("cuMemHostRegister of read-only or I/O memory"));

@@ -8,7 +8,9 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
+mod advice;
 mod array;
+mod batch;
 mod context;
 mod copy;
 mod device;
@@ -17,20 +19,27 @@ mod errors;
 mod event;
 mod fill;
 mod function;
+mod graph;
 mod jit_options;
 mod launch;
 mod library;
 mod link;
+mod mapping;
 mod memory;
 mod module;
+mod peer;
 mod pointer;
 mod pool;
+mod sharing;
+mod staged_launch;
 mod stream;
 mod texture;
 mod texture_reference;
 mod values;
 
+pub use advice::*;
 pub use array::*;
+pub use batch::*;
 pub use context::*;
 pub use copy::*;
 pub use device::*;
@@ -39,14 +48,19 @@ pub use errors::*;
 pub use event::*;
 pub use fill::*;
 pub use function::*;
+pub use graph::*;
 pub use jit_options::JitOptions;
 pub use launch::*;
 pub use library::*;
 pub use link::*;
+pub use mapping::*;
 pub use memory::*;
 pub use module::*;
+pub use peer::*;
 pub use pointer::*;
 pub use pool::*;
+pub use sharing::*;
+pub use staged_launch::*;
 pub use stream::*;
 pub use texture::*;
 pub use texture_reference::*;
@@ -89,6 +103,34 @@ unsafe fn array<'a, T>(items: *const T, count: usize) -> Result<&'a [T]> {
     require(!items.is_null())?;
     // SAFETY: by this function's contract.
     Ok(unsafe { std::slice::from_raw_parts(items, count) })
+}
+
+/// One of the program's `runs` values for each of `count` items. `firsts` has the item at which each begins to apply.
+///
+/// # Safety
+/// Both lists must be null or have `runs` items.
+unsafe fn each_run<T: Copy>(
+    values: *const T,
+    firsts: *const usize,
+    runs: usize,
+    count: usize,
+) -> Result<Vec<T>> {
+    // SAFETY: by this function's contract.
+    let (values, firsts) = unsafe { (array(values, runs)?, array(firsts, runs)?) };
+    require(
+        firsts.first() == Some(&0) && firsts.is_sorted_by(|a, b| a < b) && firsts[runs - 1] < count,
+    )?;
+    Ok((0..count).map(|item| values[firsts.partition_point(|&first| first <= item) - 1]).collect())
+}
+
+/// # Safety
+/// `list` must be null or have room for all `items`.
+unsafe fn write_list<T>(list: *mut T, items: impl Iterator<Item = Result<T>>) -> Result {
+    require(!list.is_null())?;
+    // SAFETY: by this function's contract.
+    items
+        .enumerate()
+        .try_for_each(|(index, item)| item.map(|item| unsafe { list.add(index).write(item) }))
 }
 
 /// Writes as much of `text` as fits, with a NUL after it, and gives the length written.

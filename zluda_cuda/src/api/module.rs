@@ -8,8 +8,10 @@ use ptx_jit::Image;
 use zluda_common::border::Out;
 
 use super::jit_options::JitOptions;
+use super::write_list;
 use crate::context::Life;
 use crate::error::{Error, Result, require};
+use crate::graph::capture;
 use crate::module::Module;
 use crate::program::{self, Program};
 use crate::{driver, platform};
@@ -71,6 +73,7 @@ pub unsafe fn cuModuleLoadDataEx(
 
 pub fn cuModuleUnload(module: CUmodule) -> Result {
     let module = Module::get(module)?;
+    capture::refuse_unsafe_call()?;
     if module.library.is_some() { Err(Error::NOT_PERMITTED) } else { module.unload() }
 }
 
@@ -87,6 +90,19 @@ pub fn cuModuleGetFunction(
 
 pub fn cuModuleGetFunctionCount(count: Out<c_uint>, module: CUmodule) -> Result {
     Ok(count.set(Module::get(module)?.program.interface().kernels.len() as c_uint)?)
+}
+
+/// None is compiled before it is needed.
+pub unsafe fn cuModuleEnumerateFunctions(
+    functions: *mut CUfunction,
+    room: c_uint,
+    module: CUmodule,
+) -> Result {
+    let module = Module::get(module)?;
+    let all = (0..module.program.interface().kernels.len())
+        .map(|index| Ok(module.function(index).handle()));
+    // SAFETY: the program has room for that many.
+    unsafe { write_list(functions, all.take(room as usize)) }
 }
 
 pub(super) fn get_variable(

@@ -9,9 +9,10 @@ use super::{Value, array};
 use crate::device::Device;
 use crate::driver;
 use crate::error::{Error, Result, require};
+use crate::graph::{self, Edge, Graph, capture};
 use crate::memory::{self, Kind, Owner};
 use crate::pool::Pool;
-use crate::stream::Stream;
+use crate::stream::{Milestone, Stream};
 
 /// Most of these functions call a wrong device an invalid value.
 fn device(ordinal: CUdevice) -> Result<&'static Device> {
@@ -32,7 +33,10 @@ fn device_at(location: Option<&CUmemLocation>) -> Result<&'static Device> {
     }
 }
 
-fn home(location: Option<&CUmemLocation>, kind: CUmemAllocationType) -> Result<&'static Device> {
+pub(super) fn home(
+    location: Option<&CUmemLocation>,
+    kind: CUmemAllocationType,
+) -> Result<&'static Device> {
     if kind == CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_MANAGED {
         return Err(Error::unsupported("a pool of managed memory"));
     }
@@ -148,20 +152,15 @@ pub unsafe fn cuMemPoolSetAttribute(
     Ok(())
 }
 
-/// Only a pool's own device can reach it, as no device has peer access.
-fn access(pool: &Pool, device: &Device) -> CUmemAccess_flags {
-    match device.ordinal == pool.device.ordinal {
-        true => CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
-        false => CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_NONE,
-    }
-}
-
 pub fn cuMemPoolGetAccess(
     flags: Out<CUmemAccess_flags>,
     pool: CUmemoryPool,
     location: Option<&CUmemLocation>,
 ) -> Result {
-    Ok(flags.set(access(&*Pool::get(pool)?, device_at(location)?))?)
+    Ok(flags.set(match Pool::get(pool)?.is_open_to(device_at(location)?) {
+        true => CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        false => CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_NONE,
+    })?)
 }
 
 pub unsafe fn cuMemPoolSetAccess(
@@ -181,9 +180,7 @@ pub unsafe fn cuMemPoolSetAccess(
         }
         let device = Device::get(location.id)?;
         require(flags.name().is_some())?;
-        if *flags != access(&pool, device) {
-            return Err(Error::INVALID_DEVICE);
-        }
+        pool.open_to(device, flags.0 != 0)?;
     }
     Ok(())
 }
@@ -195,9 +192,22 @@ pub fn cuMemPoolTrimTo(pool: CUmemoryPool, keep: usize) -> Result {
     Ok(())
 }
 
+/// In a capture, the memory is the graph's and not the pool's.
 fn allocate(address: &Out<CUdeviceptr>, size: usize, pool: &Arc<Pool>, stream: &Stream) -> Result {
-    address.require()?;
-    Ok(address.set(if size == 0 { 0 } else { pool.allocate(size, stream)? })?)
+    address.set(0)?;
+    let as_node = |graph: &Arc<Graph>, last: &[Edge]| {
+        let (allocType, location) =
+            (CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED, pool.device.location());
+        let properties = CUmemPoolProps { allocType, location, ..Default::default() };
+        let (node, start) = graph.add_allocation(last, pool.device, size, properties)?;
+        address.set_if_wanted(start);
+        Ok(node)
+    };
+    if size == 0 || capture::extend(stream, as_node)? {
+        return Ok(());
+    }
+    capture::refuse(stream).and_then(|()| capture::refuse_unsafe_call())?;
+    Ok(address.set(pool.allocate(size, Some(stream))?)?)
 }
 
 pub fn cuMemAllocAsync(address: Out<CUdeviceptr>, size: usize, stream: CUstream) -> Result {
@@ -217,7 +227,11 @@ pub fn cuMemAllocFromPoolAsync(
 
 pub fn cuMemFreeAsync(address: CUdeviceptr, stream: CUstream) -> Result {
     let stream = Stream::get(stream)?;
-    if address == 0 {
+    if address == 0 || capture::extend(&stream, |graph, last| graph.add_free(last, address))? {
+        return Ok(());
+    }
+    if let Some(block) = graph::memory::free(address) {
+        Milestone::now(&stream)?.keep_until_passed(block?);
         return Ok(());
     }
     let allocation = memory::starting_at(address)?;

@@ -1,14 +1,16 @@
 //! Streams and host functions.
 
 use std::ptr;
-use std::sync::{Arc, Weak};
 
-use cuda_abi::driver::*;
+use cuda_abi::driver::{CUlaunchAttributeID as Attribute, *};
 use zluda_common::border::Out;
 
 use crate::context::Life;
 use crate::error::{Error, Result, require};
 use crate::event::Event;
+use crate::graph::capture;
+use crate::graph::operation::Operation;
+use crate::host_function::{HostFunction, call_back};
 use crate::pool;
 use crate::stream::{Kind, Stream};
 
@@ -45,8 +47,11 @@ pub fn cuStreamQuery(stream: CUstream) -> Result {
 
 pub fn cuStreamWaitEvent(stream: CUstream, event: CUevent, flags: c_uint) -> Result {
     let (stream, event) = (Stream::get(stream)?, Event::get(event)?);
-    super::check_capture_flags(flags)?;
-    stream.work()?.wait_for(&event.hip)
+    if super::is_node(flags, &stream, Operation::Wait(event.clone()))? {
+        Ok(())
+    } else {
+        event.make_wait(&stream)
+    }
 }
 
 pub fn cuStreamGetFlags(stream: CUstream, flags: Out<c_uint>) -> Result {
@@ -54,11 +59,17 @@ pub fn cuStreamGetFlags(stream: CUstream, flags: Out<c_uint>) -> Result {
 }
 
 pub fn cuStreamGetPriority(stream: CUstream, priority: Out<c_int>) -> Result {
-    Ok(priority.set(Stream::get(stream)?.queue.priority)?)
+    let stream = Stream::get(stream)?;
+    let (wanted, range) = (stream.queue.hints.lock().priority(), &stream.life.device.priorities);
+    Ok(priority.set(wanted.min(*range.end()).max(*range.start()))?)
 }
 
 pub fn cuStreamGetId(stream: CUstream, id: Out<c_ulonglong>) -> Result {
-    Ok(id.set(Stream::get(stream)?.queue.id)?)
+    let stream = Stream::get(stream)?;
+    if stream.queue.kind != Kind::Legacy {
+        capture::refuse(&stream)?;
+    }
+    Ok(id.set(stream.queue.id)?)
 }
 
 pub fn cuStreamGetDevice(stream: CUstream, device: Out<CUdevice>) -> Result {
@@ -79,28 +90,56 @@ pub fn cuStreamGetCtx_v2(
     Ok(())
 }
 
-/// A capture cannot be begun, so no stream is ever in one.
-pub fn cuStreamIsCapturing(stream: CUstream, status: Out<CUstreamCaptureStatus>) -> Result {
+pub fn cuStreamGetGreenCtx(stream: CUstream, green: Out<CUgreenCtx>) -> Result {
     Stream::get(stream)?;
-    Ok(status.set(CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)?)
+    Ok(green.set(ptr::null_mut())?)
 }
 
-/// For a callback: the outcome of the work before it, whose output is printed. The context is weak so
-/// that it is never dropped on HIP's thread, where HIP cannot be called.
-fn status_so_far(life: &Weak<Life>) -> CUresult {
-    let fault = life.upgrade().and_then(|life| life.after_wait(Ok(())).err());
-    fault.map_or(CUresult::CUDA_SUCCESS, |error| error.0)
+fn with_attribute(stream: CUstream, attribute: Attribute) -> Result<Stream> {
+    let stream = Stream::get(stream)?;
+    require(matches!(
+        attribute,
+        Attribute::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
+            | Attribute::CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY
+            | Attribute::CU_LAUNCH_ATTRIBUTE_PRIORITY
+            | Attribute::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP
+            | Attribute::CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN
+    ))
+    .map(|()| stream)
+}
+
+pub fn cuStreamGetAttribute(
+    stream: CUstream,
+    attribute: Attribute,
+    value: Out<CUlaunchAttributeValue>,
+) -> Result {
+    Ok(value.set(with_attribute(stream, attribute)?.queue.hints.lock().get(attribute))?)
+}
+
+pub fn cuStreamSetAttribute(
+    stream: CUstream,
+    attribute: Attribute,
+    value: Option<&CUlaunchAttributeValue>,
+) -> Result {
+    with_attribute(stream, attribute)?
+        .queue
+        .hints
+        .lock()
+        .set(attribute, value.ok_or(Error::INVALID_VALUE)?)
+}
+
+pub fn cuStreamCopyAttributes(to: CUstream, from: CUstream) -> Result {
+    let (to, from) = (Stream::get(to)?, Stream::get(from)?);
+    require(to.life.id == from.life.id)?;
+    let hints = from.queue.hints.lock().clone();
+    *to.queue.hints.lock() = hints;
+    Ok(())
 }
 
 pub unsafe fn cuLaunchHostFunc(stream: CUstream, function: CUhostFn, data: *mut c_void) -> Result {
     let stream = Stream::get(stream)?;
-    let (function, data) = (function.ok_or(Error::INVALID_VALUE)?, data.expose_provenance());
-    let life = Arc::downgrade(&stream.life);
-    stream.work()?.call(move || {
-        status_so_far(&life);
-        // SAFETY: the program gave this function for this data.
-        unsafe { function(ptr::with_exposed_provenance_mut(data)) }
-    })
+    // SAFETY: the program gave this function for this data.
+    unsafe { HostFunction::new(function, data) }?.queue(&stream)
 }
 
 pub unsafe fn cuStreamAddCallback(
@@ -112,10 +151,8 @@ pub unsafe fn cuStreamAddCallback(
     let stream = Stream::get(handle)?;
     require(flags == 0)?;
     let callback = callback.ok_or(Error::INVALID_VALUE)?;
-    let life = Arc::downgrade(&stream.life);
     let (handle, data) = (handle.addr(), data.expose_provenance());
-    stream.work()?.call(move || {
-        let status = status_so_far(&life);
+    call_back(&stream, move |status| {
         // SAFETY: the program gave this function for this data.
         unsafe {
             callback(

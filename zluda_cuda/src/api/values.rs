@@ -1,15 +1,18 @@
 //! Streams that write values and wait for them.
 
+use std::sync::Arc;
+
 use cuda_abi::driver::{
     CUstreamBatchMemOpType as Operation, CUstreamWaitValue_flags as Condition, *,
 };
 
 use super::array;
 use crate::error::{Error, Result, require};
+use crate::graph::operation::Declared;
 use crate::stream::Stream;
-use crate::values::{self, Action, Step};
+use crate::values::{Action, Batch, Step};
 
-const LONGEST_BATCH: c_uint = 255;
+const LONGEST_BATCH: usize = 255;
 
 fn no_flush() -> Error {
     Error::unsupported("flushing remote writes")
@@ -32,11 +35,26 @@ fn write(address: CUdeviceptr, bytes: u32, value: u64, flags: c_uint) -> Result<
     Step::new(Action::Write, address, bytes, value)
 }
 
+fn queue_one(
+    stream: &Stream,
+    operation: Operation,
+    address: CUdeviceptr,
+    value: u64,
+    flags: c_uint,
+) -> Result {
+    let mut step = CUstreamBatchMemOpParams::default();
+    // A write has the same fields as a wait.
+    (step.waitValue.operation, step.waitValue.address, step.waitValue.flags) =
+        (operation, address, flags);
+    step.waitValue.__bindgen_anon_1.value64 = value;
+    batch(&[step], 0)?.queue(stream)
+}
+
 /// Defines a function that queues one step.
 macro_rules! single {
-    ($($name:ident, $old_name:ident: $step:ident, $type:ty;)*) => {$(
+    ($($name:ident, $old_name:ident: $operation:ident, $type:ty;)*) => {$(
         pub fn $name(stream: CUstream, address: CUdeviceptr, value: $type, flags: c_uint) -> Result {
-            values::queue(&Stream::get(stream)?, &[$step(address, <$type>::BITS / 8, value.into(), flags)?])
+            queue_one(&Stream::get(stream)?, Operation::$operation, address, value.into(), flags)
         }
 
         pub use $name as $old_name;
@@ -44,10 +62,10 @@ macro_rules! single {
 }
 
 single! {
-    cuStreamWaitValue32_v2, cuStreamWaitValue32: wait, u32;
-    cuStreamWaitValue64_v2, cuStreamWaitValue64: wait, u64;
-    cuStreamWriteValue32_v2, cuStreamWriteValue32: write, u32;
-    cuStreamWriteValue64_v2, cuStreamWriteValue64: write, u64;
+    cuStreamWaitValue32_v2, cuStreamWaitValue32: CU_STREAM_MEM_OP_WAIT_VALUE_32, u32;
+    cuStreamWaitValue64_v2, cuStreamWaitValue64: CU_STREAM_MEM_OP_WAIT_VALUE_64, u64;
+    cuStreamWriteValue32_v2, cuStreamWriteValue32: CU_STREAM_MEM_OP_WRITE_VALUE_32, u32;
+    cuStreamWriteValue64_v2, cuStreamWriteValue64: CU_STREAM_MEM_OP_WRITE_VALUE_64, u64;
 }
 
 fn step(parameters: &CUstreamBatchMemOpParams) -> Result<Step> {
@@ -65,6 +83,12 @@ fn step(parameters: &CUstreamBatchMemOpParams) -> Result<Step> {
     }
 }
 
+pub(super) fn batch(declared: &[CUstreamBatchMemOpParams], flags: c_uint) -> Result<Arc<Batch>> {
+    require(flags == 0 && declared.len() <= LONGEST_BATCH)?;
+    let steps = declared.iter().map(step).collect::<Result<_>>()?;
+    Ok(Arc::new(Batch { steps, declared: declared.iter().copied().map(Declared).collect() }))
+}
+
 pub unsafe fn cuStreamBatchMemOp_v2(
     stream: CUstream,
     count: c_uint,
@@ -72,10 +96,8 @@ pub unsafe fn cuStreamBatchMemOp_v2(
     flags: c_uint,
 ) -> Result {
     let stream = Stream::get(stream)?;
-    require(flags == 0 && count <= LONGEST_BATCH)?;
     // SAFETY: the program passes as many as it says.
-    let steps = unsafe { array(steps, count as usize) }?;
-    values::queue(&stream, &steps.iter().map(step).collect::<Result<Vec<_>>>()?)
+    batch(unsafe { array(steps, count as usize) }?, flags)?.queue(&stream)
 }
 
 pub use cuStreamBatchMemOp_v2 as cuStreamBatchMemOp;

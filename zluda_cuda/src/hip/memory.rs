@@ -4,13 +4,14 @@ use std::ffi::c_void;
 
 use hip_sys::{
     hipHostMallocCoherent, hipHostMallocMapped, hipHostMallocPortable, hipHostRegisterMapped,
-    hipHostRegisterPortable, hipMemAttachGlobal, hipMemcpyKind,
+    hipHostRegisterPortable, hipIpcMemHandle_t, hipIpcMemLazyEnablePeerAccess, hipMemAttachGlobal,
+    hipMemcpyKind, hipMemoryAdvise,
 };
 
-use super::{Stream, api, check, output, release};
+use super::{SharedHandle, Stream, api, check, output, pass_over, release};
 use crate::error::Result;
 
-fn pointer(address: u64) -> *mut c_void {
+pub fn pointer(address: u64) -> *mut c_void {
     std::ptr::with_exposed_provenance_mut(address as usize)
 }
 
@@ -21,10 +22,21 @@ pub fn free_and_total() -> Result<(usize, usize)> {
     Ok((free, total))
 }
 
-enum Source {
+/// The advice is numbered as CUDA's is.
+pub fn advise(address: u64, size: usize, advice: u32, device: i32) {
+    // SAFETY: HIP checks the range.
+    pass_over(unsafe {
+        api().hipMemAdvise(pointer(address), size, hipMemoryAdvise(advice), device)
+    });
+}
+
+pub(super) enum Source {
     Device,
     Host,
     Program,
+    /// A mapping of virtual memory, with its size.
+    Mapped(usize),
+    OtherProcess,
 }
 
 /// Memory that the GPU can reach. Dropping it waits for the GPU.
@@ -34,7 +46,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    fn new(pointer: *mut c_void, source: Source) -> Self {
+    pub(super) fn new(pointer: *mut c_void, source: Source) -> Self {
         Memory { address: pointer.expose_provenance() as u64, source }
     }
 
@@ -71,6 +83,24 @@ impl Memory {
         Ok((memory, mapped.expose_provenance() as u64))
     }
 
+    pub fn export(&self) -> Result<SharedHandle> {
+        // SAFETY: the memory is live, and `output` passes a pointer that is valid for the write.
+        output(|it| unsafe { api().hipIpcGetMemHandle(it, pointer(self.address)) })
+            .map(|it| it.reserved)
+    }
+
+    /// Another process's memory, and its size.
+    pub fn import(reserved: SharedHandle) -> Result<(Self, usize)> {
+        let handle = hipIpcMemHandle_t { reserved };
+        // SAFETY: `output` passes a pointer that is valid for the write.
+        let start = output(|it| unsafe {
+            api().hipIpcOpenMemHandle(it, handle, hipIpcMemLazyEnablePeerAccess)
+        })?;
+        let (memory, mut base) = (Self::new(start, Source::OtherProcess), start);
+        // SAFETY: as above.
+        Ok((memory, output(|size| unsafe { api().hipMemGetAddressRange(&mut base, size, start) })?))
+    }
+
     pub fn address(&self) -> u64 {
         self.address
     }
@@ -96,6 +126,8 @@ impl Drop for Memory {
                 Source::Device => hip.hipFree(pointer),
                 Source::Host => hip.hipHostFree(pointer),
                 Source::Program => hip.hipHostUnregister(pointer),
+                Source::Mapped(size) => hip.hipMemUnmap(pointer, size),
+                Source::OtherProcess => hip.hipIpcCloseMemHandle(pointer),
             }
         });
     }
@@ -117,9 +149,22 @@ impl Pattern {
             Pattern::Word(_) => 4,
         }
     }
+
+    pub fn value(self) -> u32 {
+        match self {
+            Pattern::Byte(value) => value.into(),
+            Pattern::Short(value) => value.into(),
+            Pattern::Word(value) => value,
+        }
+    }
 }
 
 impl Stream {
+    pub fn prefetch(&self, address: u64, size: usize, device: i32) {
+        // SAFETY: the stream is live, and HIP checks the range.
+        pass_over(unsafe { api().hipMemPrefetchAsync(pointer(address), size, device, self.raw()) });
+    }
+
     /// Copies `height` rows of `width` bytes. Each end is an address and the pitch of its rows.
     ///
     /// # Safety

@@ -1,21 +1,28 @@
 //! The driver's side of the FFI border with HIP: wrappers that own HIP's objects and turn its
 //! statuses into CUDA's. Each acts on the thread's HIP device, which the caller has set.
 
+mod mapping;
 mod memory;
 mod module;
+mod recording;
 mod stream;
 
 use std::ops::Deref;
 
 use cuda_abi::driver::CUresult;
-use hip_sys::{Hip, hipDeviceProp_tR0600, hipError_t, hipLimit_t};
+use hip_sys::{Hip, hipDeviceAttribute_t, hipDeviceProp_tR0600, hipError_t, hipLimit_t};
 use zluda_common::rocm;
 
-pub use memory::{Memory, Pattern, free_and_total};
+pub use mapping::{Physical, Reservation, set_access};
+pub use memory::{Memory, Pattern, advise, free_and_total, pointer};
 pub use module::{Kernel, Resources};
+pub use recording::Recording;
 pub use stream::{Event, Stream};
 
 use crate::error::{Error, Result};
+
+/// What names memory or an event to another process.
+pub type SharedHandle = [std::ffi::c_char; 64];
 
 fn api() -> &'static Hip {
     rocm::hip().expect("HIP is used only after `start` has found it")
@@ -42,6 +49,35 @@ pub fn most_urgent_priority() -> Result<i32> {
     // SAFETY: both are valid for the write.
     check(unsafe { api().hipDeviceGetStreamPriorityRange(&mut least, &mut greatest) })?;
     Ok(greatest)
+}
+
+pub fn has_virtual_memory(device: i32) -> bool {
+    let attribute = hipDeviceAttribute_t::hipDeviceAttributeVirtualMemoryManagementSupported;
+    // SAFETY: `output` passes a pointer that is valid for the write.
+    output(|it| unsafe { api().hipDeviceGetAttribute(it, attribute, device) })
+        .is_ok_and(|it| it != 0)
+}
+
+pub fn can_access_peer(device: i32, peer: i32) -> Result<bool> {
+    // SAFETY: `output` passes a pointer that is valid for the write.
+    output(|it| unsafe { api().hipDeviceCanAccessPeer(it, device, peer) }).map(|it| it != 0)
+}
+
+/// Opens all of the peer's memory to this thread's device, for good.
+pub fn enable_peer_access(peer: i32) -> Result {
+    // SAFETY: HIP checks the ordinal.
+    match check(unsafe { api().hipDeviceEnablePeerAccess(peer, 0) }) {
+        Err(Error(CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// For a call that is only a hint: forgets its failure.
+fn pass_over(status: hipError_t) {
+    if status != hipError_t::hipSuccess {
+        // SAFETY: the call has no preconditions.
+        unsafe { api().hipGetLastError() };
+    }
 }
 
 /// The stack of a thread whose kernel's needs the compiler cannot bound.
@@ -102,6 +138,17 @@ fn check(status: hipError_t) -> Result {
         | hipError_t::hipErrorInvalidPitchValue
         | hipError_t::hipErrorInvalidDevicePointer => Error::INVALID_VALUE,
         hipError_t::hipErrorInvalidHandle => Error::INVALID_HANDLE,
+        hipError_t::hipErrorInvalidContext => Error::INVALID_CONTEXT,
+        hipError_t::hipErrorPeerAccessAlreadyEnabled => {
+            Error(CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED)
+        }
+        hipError_t::hipErrorCooperativeLaunchTooLarge => {
+            Error(CUresult::CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)
+        }
+        hipError_t::hipErrorStreamCaptureUnsupported
+        | hipError_t::hipErrorStreamCaptureInvalidated => {
+            Error(CUresult::CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
+        }
         hipError_t::hipErrorDeinitialized => Error::DEINITIALIZED,
         hipError_t::hipErrorNoDevice | hipError_t::hipErrorInvalidDevice => Error::NO_DEVICE,
         hipError_t::hipErrorHostMemoryAlreadyRegistered => Error::ALREADY_REGISTERED,

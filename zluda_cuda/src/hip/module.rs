@@ -73,27 +73,21 @@ impl Kernel {
     pub unsafe fn launch(
         &self,
         stream: &Stream,
-        [grid_x, grid_y, grid_z]: [u32; 3],
-        [block_x, block_y, block_z]: [u32; 3],
-        dynamic_shared: u32,
+        [x, y, z]: [u32; 3],
+        [u, v, w]: [u32; 3],
+        shared: u32,
         arguments: &[*mut c_void],
+        cooperative: bool,
     ) -> Result {
-        let (list, extra) = (arguments.as_ptr().cast_mut(), ptr::null_mut());
+        let (hip, it, on, list) =
+            (api(), self.function, stream.raw(), arguments.as_ptr().cast_mut());
         // SAFETY: by this function's contract; HIP only reads the list.
         check(unsafe {
-            api().hipModuleLaunchKernel(
-                self.function,
-                grid_x,
-                grid_y,
-                grid_z,
-                block_x,
-                block_y,
-                block_z,
-                dynamic_shared,
-                stream.raw(),
-                list,
-                extra,
-            )
+            if cooperative {
+                hip.hipModuleLaunchCooperativeKernel(it, x, y, z, u, v, w, shared, on, list)
+            } else {
+                hip.hipModuleLaunchKernel(it, x, y, z, u, v, w, shared, on, list, ptr::null_mut())
+            }
         })
     }
 }

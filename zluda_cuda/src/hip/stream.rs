@@ -44,7 +44,7 @@ impl Stream {
     /// Waits for the work so far, while other threads may add more. HIP 7.2's own wait locks them
     /// out, though the work may be waiting for something that they do next.
     pub fn catch_up(&self) -> Result {
-        let event = Event::new(false, false)?;
+        let event = Event::new()?;
         self.record(&event)?;
         event.synchronize()?;
         // This reports a fault.
@@ -89,8 +89,12 @@ unsafe impl Send for Event {}
 unsafe impl Sync for Event {}
 
 impl Event {
+    pub fn new() -> Result<Self> {
+        Self::with(false, false)
+    }
+
     /// A thread that waits for an event that `blocks` sleeps instead of spinning.
-    pub fn new(timed: bool, blocks: bool) -> Result<Self> {
+    pub fn with(timed: bool, blocks: bool) -> Result<Self> {
         let flags = if timed { 0 } else { hipEventDisableTiming }
             | if blocks { hipEventBlockingSync } else { 0 };
         // SAFETY: `output` passes a pointer that is valid for the write.

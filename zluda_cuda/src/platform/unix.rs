@@ -3,10 +3,13 @@
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
 
 pub use libc::snprintf;
 
 use crate::system::Output;
+
+use crate::error::{Error, Result};
 
 /// Has `handler` called at exit, before the handlers that are already registered.
 pub fn at_exit(handler: extern "C" fn()) {
@@ -63,5 +66,51 @@ pub fn write(output: Output, text: &[u8]) {
     unsafe {
         libc::fwrite(text.as_ptr().cast(), 1, text.len(), stream(output));
         libc::fflush(stream(output));
+    }
+}
+
+/// A page that other processes of the user can map. It goes with the last that has, however that ends.
+pub struct SharedPage {
+    id: libc::c_int,
+    words: &'static [AtomicU64],
+}
+
+impl SharedPage {
+    const BYTES: usize = 4096;
+
+    pub fn create() -> Result<Self> {
+        // SAFETY: the call has no preconditions.
+        let id = unsafe { libc::shmget(libc::IPC_PRIVATE, Self::BYTES, 0o600) };
+        let page = Self::open(id as u64);
+        // SAFETY: as above. Linux still lets others map a segment that is marked so.
+        unsafe { libc::shmctl(id, libc::IPC_RMID, std::ptr::null_mut()) };
+        page.ok_or(Error::OPERATING_SYSTEM)
+    }
+
+    pub fn open(id: u64) -> Option<Self> {
+        let id = id.try_into().ok()?;
+        // SAFETY: with no address, the call replaces no mapping.
+        let start = Some(unsafe { libc::shmat(id, std::ptr::null(), 0) })
+            .filter(|it| it.addr() != usize::MAX)?;
+        // SAFETY: any segment has a page, and `words` lends it only while `self` keeps it mapped.
+        Some(SharedPage {
+            id,
+            words: unsafe { std::slice::from_raw_parts(start.cast(), Self::BYTES / 8) },
+        })
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id as u64
+    }
+
+    pub fn words(&self) -> &[AtomicU64] {
+        self.words
+    }
+}
+
+impl Drop for SharedPage {
+    fn drop(&mut self) {
+        // SAFETY: it was mapped at this address, and is not used again.
+        unsafe { libc::shmdt(self.words.as_ptr().cast()) };
     }
 }

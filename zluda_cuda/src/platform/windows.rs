@@ -8,11 +8,14 @@ use std::os::windows::ffi::OsStringExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle};
 use std::path::{Path, PathBuf};
 use std::ptr;
+use std::sync::atomic::AtomicU64;
 
 use windows_sys::Win32::Globalization::{CP_ACP, MultiByteToWideChar};
 use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
 
 use crate::system::Output;
+
+use crate::error::{Error, Result};
 
 zluda_common::dll!();
 
@@ -83,4 +86,25 @@ pub fn write(output: Output, text: &[u8]) {
     let mut file = ManuallyDrop::new(unsafe { File::from_raw_handle(handle) });
     let _ =
         file.write_all(&text.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]));
+}
+
+/// CUDA on Windows shares no events, so there is none of these.
+pub enum SharedPage {}
+
+impl SharedPage {
+    pub fn create() -> Result<Self> {
+        Err(Error::unsupported("sharing an event on Windows"))
+    }
+
+    pub fn open(_id: u64) -> Option<Self> {
+        None
+    }
+
+    pub fn id(&self) -> u64 {
+        match *self {}
+    }
+
+    pub fn words(&self) -> &[AtomicU64] {
+        match *self {}
+    }
 }

@@ -6,10 +6,11 @@
 
 mod stock;
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use cuda_abi::driver::CUmemoryPool;
+use cuda_abi::driver::{CUdevice, CUmemoryPool};
 use parking_lot::Mutex;
 use zluda_common::handles::Registry;
 
@@ -17,9 +18,9 @@ use crate::context::Life;
 use crate::device::Device;
 use crate::error::{Error, Result, require};
 use crate::memory::{self, Allocation, Kind, Owner};
-use crate::stream::Stream;
+use crate::stream::{Milestone, Stream};
 use crate::{driver, hip};
-use stock::{Block, LastUse, Stock};
+use stock::{Block, Stock};
 
 static POOLS: Registry<Pool> = Registry::new();
 
@@ -27,6 +28,7 @@ static POOLS: Registry<Pool> = Registry::new();
 #[derive(Default)]
 pub struct Pools {
     default: OnceLock<Arc<Pool>>,
+    for_graphs: OnceLock<Arc<Pool>>,
     current: Mutex<Option<Arc<Pool>>>,
     /// A destroyed one stays until its last block is gone.
     all: Mutex<Vec<Arc<Pool>>>,
@@ -37,6 +39,10 @@ pub struct Pools {
 impl Device {
     pub fn default_pool(&'static self) -> Arc<Pool> {
         self.pools.default.get_or_init(|| Pool::create(self, usize::MAX)).clone()
+    }
+
+    pub fn graph_pool(&'static self) -> Arc<Pool> {
+        self.pools.for_graphs.get_or_init(|| Pool::create(self, usize::MAX)).clone()
     }
 
     pub fn current_pool(&'static self) -> Arc<Pool> {
@@ -51,12 +57,12 @@ impl Device {
     }
 
     /// Allocates on this device, which is bound. If memory runs out, it empties the pools and tries again.
-    pub fn allocate(&self, size: usize) -> Result<hip::Memory> {
-        match hip::Memory::device(size) {
+    pub fn with_all_memory<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
+        match allocate() {
             Err(Error::OUT_OF_MEMORY) => {
                 let pools = self.pools.all.lock().clone();
                 pools.iter().for_each(|pool| pool.empty());
-                hip::Memory::device(size)
+                allocate()
             }
             outcome => outcome,
         }
@@ -84,13 +90,16 @@ pub struct Pool {
     handle: usize,
     pub device: &'static Device,
     pub stock: Mutex<Stock>,
+    /// The other devices that the program has opened it to.
+    guests: Mutex<BTreeSet<CUdevice>>,
 }
 
 impl Pool {
     /// A pool that never holds more than `limit` bytes.
     pub fn create(device: &'static Device, limit: usize) -> Arc<Self> {
         let stock = Mutex::new(Stock::new(limit));
-        let pool = POOLS.insert_with(|handle| Pool { handle, device, stock });
+        let pool =
+            POOLS.insert_with(|handle| Pool { handle, device, stock, guests: Mutex::default() });
         device.pools.all.lock().push(pool.clone());
         pool
     }
@@ -115,6 +124,24 @@ impl Pool {
         Ok(())
     }
 
+    pub fn is_open_to(&self, device: &Device) -> bool {
+        device.ordinal == self.device.ordinal || self.guests.lock().contains(&device.ordinal)
+    }
+
+    /// Closing it changes only the answer above, as HIP's access is to the whole GPU.
+    pub fn open_to(&self, device: &Device, is_open: bool) -> Result {
+        match (device.ordinal == self.device.ordinal, is_open) {
+            (true, true) => {}
+            (false, false) => _ = self.guests.lock().remove(&device.ordinal),
+            (false, true) if device.reaches(self.device)? => {
+                device.open(self.device)?;
+                self.guests.lock().insert(device.ordinal);
+            }
+            _ => return Err(Error::INVALID_DEVICE),
+        }
+        Ok(())
+    }
+
     pub fn set_threshold(&self, bytes: usize) {
         self.stock.lock().threshold = bytes;
         self.note_excess();
@@ -126,12 +153,12 @@ impl Pool {
         }
     }
 
-    /// Allocates `size` bytes, more than none, for work from now on in `stream`.
-    pub fn allocate(self: &Arc<Self>, size: usize, stream: &Stream) -> Result<u64> {
+    /// Allocates `size` bytes, more than none, for work from now on in `stream`, or else anywhere.
+    pub fn allocate(self: &Arc<Self>, size: usize, stream: Option<&Stream>) -> Result<u64> {
         if size > self.device.properties.totalGlobalMem {
             return Err(Error::OUT_OF_MEMORY);
         }
-        let spare = self.stock.lock().reuse(size, &stream.queue);
+        let spare = self.stock.lock().reuse(size, stream);
         let block = spare.map_or_else(|| self.grow(stock::capacity_for(size)), Ok)?;
         self.stock.lock().used.add(size);
         let owner = Owner::Pool(self.clone(), block.capacity);
@@ -146,7 +173,7 @@ impl Pool {
                 return Err(Error::OUT_OF_MEMORY);
             }
         }
-        let memory = self.device.allocate(capacity);
+        let memory = self.device.with_all_memory(|| hip::Memory::device(capacity));
         let memory = memory.inspect_err(|_| self.stock.lock().reserved.subtract(capacity))?;
         Ok(Block { memory: Arc::new(memory), capacity, last_use: None })
     }
@@ -158,7 +185,7 @@ impl Pool {
         capacity: usize,
         stream: Option<&Stream>,
     ) -> Result {
-        let last_use = stream.map(LastUse::now).transpose()?;
+        let last_use = stream.map(Milestone::now).transpose()?;
         let block = Block { memory: memory::forget(allocation)?, capacity, last_use };
         self.stock.lock().take_back(block, allocation.size);
         self.note_excess();

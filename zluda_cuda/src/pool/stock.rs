@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::error::Result;
 use crate::hip;
-use crate::stream::{Queue, Stream};
+use crate::stream::{Milestone, Stream};
 
 /// Sizes are rounded up so that similar ones share blocks: by at most an eighth, within these steps.
 const STEPS: (usize, usize) = (512, 2 << 20);
@@ -14,34 +13,20 @@ pub fn capacity_for(size: usize) -> usize {
     size.next_multiple_of((size.next_power_of_two() / 16).clamp(STEPS.0, STEPS.1))
 }
 
-/// The place in a stream at which a block was freed.
-pub struct LastUse {
-    event: hip::Event,
-    queue: Arc<Queue>,
-}
-
-impl LastUse {
-    pub fn now(stream: &Stream) -> Result<Self> {
-        let event = hip::Event::new(false, false)?;
-        stream.work()?.record(&event)?;
-        Ok(LastUse { event, queue: stream.queue.clone() })
-    }
-}
-
 pub struct Block {
     pub memory: Arc<hip::Memory>,
     pub capacity: usize,
-    pub last_use: Option<LastUse>,
+    /// The place in a stream at which it was freed.
+    pub last_use: Option<Milestone>,
 }
 
 impl Block {
     pub fn is_idle(&self) -> bool {
-        self.last_use.as_ref().is_none_or(|it| it.event.query().is_ok())
+        self.last_use.as_ref().is_none_or(Milestone::is_passed)
     }
 
     pub fn release_when_idle(self) {
-        // A fault in that work is for other calls to report.
-        let _ = self.last_use.as_ref().map(|it| it.event.synchronize());
+        self.last_use.iter().for_each(Milestone::wait);
     }
 }
 
@@ -110,11 +95,11 @@ impl Stock {
         fits
     }
 
-    /// The smallest freed block that `queue` may use for `size` bytes, unless it is far too large.
-    pub fn reuse(&mut self, size: usize, queue: &Queue) -> Option<Block> {
+    /// The smallest freed block that `stream` may use for `size` bytes, unless it is far too large.
+    pub fn reuse(&mut self, size: usize, stream: Option<&Stream>) -> Option<Block> {
         let (least, is_opportunistic) = (capacity_for(size), self.is_opportunistic);
         let is_usable = |_: &_, block: &mut Block| {
-            block.last_use.as_ref().is_none_or(|it| it.queue.id == queue.id)
+            block.last_use.as_ref().is_none_or(|it| stream.is_some_and(|stream| it.is_in(stream)))
                 || is_opportunistic && block.is_idle()
         };
         self.freed.extract_if((least, 0)..(2 * least, 0), is_usable).next().map(|(_, block)| block)

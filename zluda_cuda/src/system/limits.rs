@@ -11,13 +11,17 @@ pub enum Limit {
     Stack,
     Fifo,
     Heap,
+    /// Only a hint.
+    FetchGranularity,
+    /// A Radeon sets no cache aside, so this stays zero.
+    PersistingCache,
 }
 
-pub struct Limits([AtomicUsize; 3]);
+pub struct Limits([AtomicUsize; 5]);
 
 impl Default for Limits {
     fn default() -> Self {
-        Self([1 << 10, 8 << 20, 8 << 20].map(AtomicUsize::new))
+        Self([1 << 10, 8 << 20, 8 << 20, 64, 0].map(AtomicUsize::new))
     }
 }
 
@@ -33,6 +37,8 @@ impl Limits {
             Limit::Stack => require(value <= 512 << 10).map(|()| value.next_multiple_of(16))?,
             Limit::Fifo => value.clamp(512 << 10, 2 << 30).next_multiple_of(256),
             Limit::Heap => value.clamp(4 << 20, LARGEST_HEAP).next_multiple_of(HEAP_STEP),
+            Limit::FetchGranularity => require(value <= 128).map(|()| value)?,
+            Limit::PersistingCache => require(value == 0).map(|()| value)?,
         };
         self.0[limit as usize].store(value, Ordering::Relaxed);
         Ok(())

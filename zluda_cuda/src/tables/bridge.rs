@@ -1,4 +1,10 @@
 //! The driver's side of [`zluda_common::driver`], through which cuBLAS and cuDNN queue their work.
+//!
+//! For a stream that is in a capture, they get another on which HIP records that work.
+
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
 use cuda_abi::driver::{CUcontext, CUresult, CUstream};
 use hip_sys::hipStream_t;
@@ -9,8 +15,15 @@ use super::slot;
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
+use crate::graph::capture;
+use crate::graph::operation::Operation;
 use crate::stream::Stream;
-use crate::{driver, thread};
+use crate::{driver, hip, thread};
+
+thread_local! {
+    /// Set from `begin_work` to `end_work`. It has no destructor, so that exit handlers can use it.
+    static RECORDER: Cell<Option<ManuallyDrop<hip::Stream>>> = const { Cell::new(None) };
+}
 
 pub static TABLE: Table = Table {
     size: size_of::<Table>(),
@@ -56,11 +69,34 @@ unsafe extern "C" fn begin_work(
 ) -> CUresult {
     // SAFETY: the table's contract has it valid for the write.
     let hip_stream: Out<hipStream_t> = unsafe { FromRaw::from_raw(hip_stream) };
-    slot("a library's work", &|| Ok(hip_stream.set(resolve(context, stream)?.begin_work()?.raw())?))
+    slot("a library's work", &|| {
+        let stream = resolve(context, stream)?;
+        if !capture::is_on(&stream)? {
+            return Ok(hip_stream.set(stream.begin_work()?.raw())?);
+        }
+        let idle = stream.life.recorders.lock().pop();
+        let recorder = idle.map_or_else(|| hip::Stream::new(0), Ok)?;
+        hip_stream.set(recorder.raw())?;
+        recorder.begin_recording()?;
+        RECORDER.set(Some(ManuallyDrop::new(recorder)));
+        Ok(())
+    })
 }
 
 extern "C" fn end_work(context: CUcontext, stream: CUstream) -> CUresult {
     slot("the end of a library's work", &|| {
-        resolve(context, stream).map(|stream| stream.end_work())
+        let recorder = RECORDER.take().map(ManuallyDrop::into_inner);
+        let (recording, stream) =
+            (recorder.as_ref().map(hip::Stream::end_recording), resolve(context, stream)?);
+        let Some(recording) = recording else {
+            stream.end_work();
+            return Ok(());
+        };
+        // A stream whose recording has failed is not used again.
+        stream.life.recorders.lock().extend(recorder.filter(|_| recording.is_ok()));
+        capture::divert(&stream, || {
+            Ok(Operation::Library(stream.life.clone(), Arc::new(recording?)))
+        })
+        .map(drop)
     })
 }

@@ -134,7 +134,11 @@ impl<'a> Decoder<'a, '_> {
     }
 
     pub fn load(&mut self, place: Place, ty: Type) -> Operand {
-        let op = self.access(MemoryOp::Load { read_only: true }, place, 0, ty);
+        self.load_at(place, 0, ty)
+    }
+
+    pub fn load_at(&mut self, place: Place, offset: i64, ty: Type) -> Operand {
+        let op = self.access(MemoryOp::Load { read_only: true }, place, offset, ty);
         self.compute(op, vec![Operand::Address(place, 0)])
     }
 

@@ -81,7 +81,8 @@ impl Decoder<'_, '_> {
             "%reserved_smem_offset_cap" => Operand::Immediate(GROUP_SCRATCH.size),
             // It is set only in a graph that the device has launched.
             "%current_graph_exec" => Operand::Immediate(0),
-            // Only a cooperative launch sets any of these.
+            "%envreg1" => self.grid_address(true)?,
+            "%envreg2" => self.grid_address(false)?,
             _ if is_numbered(name, "%envreg", 32) => Operand::Immediate(0),
             // Only a profiler starts these counters.
             _ if is_numbered(name.trim_end_matches("_64"), "%pm", 8) => Operand::Immediate(0),
@@ -92,6 +93,11 @@ impl Decoder<'_, '_> {
     fn group_scratch(&mut self, offset: u64) -> Operand {
         let scratch = self.globals.shared(".groups", GROUP_SCRATCH, false);
         Operand::Address(Place::Static(scratch), offset as i64)
+    }
+
+    fn grid_address(&mut self, high: bool) -> Result<Operand> {
+        let word = self.globals.variable(Service::Grid.name())?;
+        Ok(self.load_at(Place::Static(word), if high { 4 } else { 0 }, U32))
     }
 
     fn multiprocessors(&mut self) -> Result<Operand> {

@@ -2,10 +2,17 @@
 //!
 //! Addresses are checked here before HIP sees them, because a GPU fault ends the process.
 
+pub mod advice;
+pub mod mapping;
+pub mod sharing;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::RwLock;
+use advice::Advice;
+use mapping::Mapping;
+use parking_lot::{Mutex, RwLock};
 
 use crate::context::{Life, unique_id};
 use crate::device::Device;
@@ -30,6 +37,7 @@ pub enum Owner {
     Context(Arc<Life>),
     /// With the capacity of the block that it has lent.
     Pool(Arc<Pool>, usize),
+    Mapping(Mapping),
 }
 
 impl Owner {
@@ -37,6 +45,7 @@ impl Owner {
         match self {
             Owner::Context(life) => life.device,
             Owner::Pool(pool, _) => pool.device,
+            Owner::Mapping(mapping) => mapping.physical.device,
         }
     }
 }
@@ -46,9 +55,13 @@ pub struct Allocation {
     pub id: u64,
     pub size: usize,
     pub kind: Kind,
-    /// A module's variable or an array, which the program may not free.
+    /// A module's variable, an array or another process's memory, which the program may not free.
     pub is_variable: bool,
     pub owner: Owner,
+    /// Whether the program wants each copy and fill that is not `Async` to wait.
+    pub waits: AtomicBool,
+    advice: Mutex<Option<Box<Advice>>>,
+    shared: Mutex<Option<Box<hip::SharedHandle>>>,
 }
 
 impl Allocation {
@@ -63,6 +76,18 @@ impl Allocation {
     pub fn is_host_memory(&self) -> bool {
         matches!(self.kind, Kind::Pinned(_) | Kind::Registered(_))
     }
+
+    pub fn is_synchronous(&self) -> bool {
+        self.kind == Kind::Managed || self.waits.load(Ordering::Relaxed)
+    }
+
+    pub fn may_be_shared(&self) -> bool {
+        self.kind == Kind::Device && !self.is_variable && matches!(self.owner, Owner::Context(_))
+    }
+
+    pub fn mapping(&self) -> Option<&Mapping> {
+        if let Owner::Mapping(mapping) = &self.owner { Some(mapping) } else { None }
+    }
 }
 
 /// An address within an allocation.
@@ -72,9 +97,27 @@ pub struct Place {
 }
 
 impl Place {
-    /// Whether `size` bytes from here stay within the allocation.
+    /// The bytes from here to the allocation's end.
+    pub fn room(&self) -> usize {
+        self.allocation.size - self.offset as usize
+    }
+
+    /// Whether `size` bytes from here stay within the allocation, or within a run of mappings that a GPU may use.
     pub fn has_room_for(&self, size: usize) -> bool {
-        size as u64 <= self.allocation.size as u64 - self.offset
+        if self.allocation.mapping().is_none() {
+            return size <= self.room();
+        }
+        let mut next = self.allocation.address() + self.offset;
+        let end = next.saturating_add(size as u64);
+        while let Some(place) =
+            find(next).filter(|it| it.allocation.mapping().is_some_and(Mapping::is_open))
+        {
+            next += place.room() as u64;
+            if next >= end {
+                return true;
+            }
+        }
+        false
     }
 }
 
@@ -98,7 +141,7 @@ pub fn allocate(life: &Arc<Life>, kind: Kind, size: usize, is_variable: bool) ->
         return Err(Error::OUT_OF_MEMORY);
     }
     let memory = match kind {
-        Kind::Device => life.device.allocate(size),
+        Kind::Device => life.device.with_all_memory(|| hip::Memory::device(size)),
         Kind::Managed => hip::Memory::managed(size),
         Kind::Pinned(_) => hip::Memory::pinned(size),
         Kind::Registered(_) => Err(Error::INVALID_VALUE),
@@ -114,8 +157,9 @@ pub fn adopt(
     size: usize,
     is_variable: bool,
 ) -> u64 {
+    let (id, (waits, advice, shared)) = (unique_id(), Default::default());
     let allocation =
-        Arc::new(Allocation { memory, id: unique_id(), size, kind, is_variable, owner });
+        Arc::new(Allocation { memory, id, size, kind, is_variable, owner, waits, advice, shared });
     let mut allocations = ALLOCATIONS.write();
     allocations.insert(allocation.device_address(), allocation.clone());
     allocations.insert(allocation.address(), allocation.clone());
@@ -135,6 +179,7 @@ pub fn free(address: u64, may_free: impl FnOnce(&Allocation) -> bool) -> Result 
         Owner::Context(life) => life,
         // CUDA leaves it to the program to wait for the work on a pool's memory.
         Owner::Pool(pool, capacity) => return pool.free(&allocation, *capacity, None),
+        Owner::Mapping(_) => return Err(Error::INVALID_VALUE),
     };
     life.device.bind()?;
     // Queued work may still use the memory. A fault in that work is for other calls to report.
@@ -152,6 +197,7 @@ pub fn forget(allocation: &Allocation) -> Result<Arc<hip::Memory>> {
 }
 
 pub fn release_owned_by(life: &Life) {
+    sharing::release_owned_by(life);
     let is_owned = |it: &Allocation| matches!(&it.owner, Owner::Context(it) if it.id == life.id);
     let owned: Vec<_> = ALLOCATIONS.write().extract_if(.., |_, it| is_owned(it)).collect();
     // HIP frees them here, with the lock released.
