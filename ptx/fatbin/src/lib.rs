@@ -1,10 +1,11 @@
-//! Finds the PTX in an image: a fatbin, the wrapper around one, or plain text.
+//! Finds the PTX in an image: a fatbin, the wrapper around one, a cubin that kept it, or plain text.
 //!
 //! Reading an [`Image`] only walks headers and copies the chosen entries, so that a program may
 //! load thousands; [`Unit::text`] decompresses. No size stated in an image is trusted.
 
 mod compression;
 mod container;
+mod cubin;
 mod file;
 mod memory;
 mod unit;
@@ -46,14 +47,14 @@ pub struct Image {
 }
 
 impl Image {
-    /// Reads the contents of a file: PTX text, or fatbins end to end.
+    /// Reads the contents of a file: PTX text, fatbins end to end, or a cubin.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
         match bytes.first_chunk() {
             Some(&container::MAGIC) => Self::from_containers(container::split(bytes)?),
             Some(&WRAPPER_MAGIC) => {
                 Err(damaged("it is a fatbin wrapper, whose pointers mean nothing in a file"))
             }
-            Some(&ELF_MAGIC) => Err(Error::NoPtx("machine code in an ELF file".into())),
+            Some(&ELF_MAGIC) => Ok(Self { units: cubin::units(bytes)? }),
             _ => Ok(Self { units: vec![Unit::from_text(bytes)?] }),
         }
     }
@@ -65,7 +66,7 @@ impl Image {
         self
     }
 
-    /// One unit for each translation unit, and at least one. Only `nvcc -rdc` makes several.
+    /// One unit for each translation unit, and at least one. Only separate compilation makes several.
     pub fn units(&self) -> &[Unit] {
         &self.units
     }

@@ -19,15 +19,15 @@ struct Wrapper {
 enum Stored<'a> {
     /// Each container whole, and where its entries start.
     Containers(Vec<(&'a [u8], usize)>),
-    Elf,
+    Elf(&'a [u8]),
     Text(&'a [u8]),
 }
 
 impl Image {
-    /// Reads a wrapper, a fatbin, or PTX text that ends in a NUL.
+    /// Reads a wrapper, a fatbin, a cubin, or PTX text that ends in a NUL.
     ///
     /// # Safety
-    /// `image` must point to one of those or to an ELF file, all of it readable and not written
+    /// `image` must point to one of those, all of it readable and not written
     /// to during the call.
     pub unsafe fn from_pointer(image: *const c_void) -> Result<Self, Error> {
         // SAFETY: the contract is the same.
@@ -35,8 +35,7 @@ impl Image {
             Stored::Containers(all) => {
                 Self::from_containers(all.iter().map(|(whole, first)| &whole[*first..]).collect())
             }
-            Stored::Elf => Self::from_bytes(&ELF_MAGIC),
-            Stored::Text(text) => Self::from_bytes(text),
+            Stored::Elf(bytes) | Stored::Text(bytes) => Self::from_bytes(bytes),
         }
     }
 }
@@ -49,9 +48,7 @@ pub unsafe fn stored_bytes<'a>(image: *const c_void) -> Result<Vec<&'a [u8]>, Er
     // SAFETY: the contract is the same.
     Ok(match unsafe { recognise(image.cast()) }? {
         Stored::Containers(all) => all.into_iter().map(|(whole, _)| whole).collect(),
-        // SAFETY: the caller vouches for the file.
-        Stored::Elf => vec![unsafe { elf_file(image.cast()) }?],
-        Stored::Text(text) => vec![text],
+        Stored::Elf(bytes) | Stored::Text(bytes) => vec![bytes],
     })
 }
 
@@ -70,7 +67,7 @@ unsafe fn recognise<'a>(start: *const u8) -> Result<Stored<'a>, Error> {
         } else if begins(container::MAGIC) {
             Stored::Containers(vec![whole_container(start)?])
         } else if begins(ELF_MAGIC) {
-            Stored::Elf
+            Stored::Elf(elf_file(start)?)
         } else {
             Stored::Text(CStr::from_ptr(start.cast()).to_bytes())
         })

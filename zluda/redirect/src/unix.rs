@@ -8,10 +8,12 @@
 //! its own that knows nothing of the program's threads or forks. So all allocation happens at
 //! start-up, and a search only reads.
 
+mod compilers;
+mod exports;
 mod interpose;
 mod static_tls;
 
-use std::ffi::{CStr, CString, c_char, c_uint};
+use std::ffi::{CStr, CString, c_char, c_long, c_uint};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::OnceLock;
 use std::{env, fs};
@@ -60,6 +62,35 @@ unsafe extern "C" fn la_objsearch(name: *const c_char, _: *mut usize, _: c_uint)
         find(libraries, |it| it, wanted).map(|library| library.as_ptr())
     };
     answer.unwrap_or(name)
+}
+
+/// The public start of the loader's `link_map`.
+#[repr(C)]
+struct LinkMap {
+    base: usize,
+    name: *const c_char,
+}
+
+/// Called as each object is mapped, before anything is bound to it. `cookie` is the same address
+/// at its unloading. The answer asks for no calls about its symbols.
+#[unsafe(no_mangle)]
+extern "C" fn la_objopen(object: &LinkMap, _: c_long, cookie: *mut usize) -> c_uint {
+    // SAFETY: the loader gives every object a name.
+    let path = unsafe { CStr::from_ptr(object.name) };
+    static_tls::provide_for(path);
+    // A trace on NVIDIA's libraries shows the program as it is without us.
+    if LIBRARIES.get().is_some_and(|(_, stand_ins)| stand_ins.is_empty()) {
+        // SAFETY: the loader has mapped that file there, and holds its lock.
+        unsafe { compilers::wrap(path, object.base, cookie.addr()) };
+    }
+    0
+}
+
+/// Called as each object is unloaded. The loader ignores the answer.
+#[unsafe(no_mangle)]
+extern "C" fn la_objclose(cookie: *mut usize) -> c_uint {
+    compilers::forget(cookie.addr());
+    0
 }
 
 fn is_marked(path: &[u8]) -> bool {

@@ -6,7 +6,7 @@
 //! the libraries would have had as they are mapped and, if it is too much, start the program again
 //! with enough. None of its code has run by then, and its children do not inherit the setting.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_long, c_uint};
+use std::ffi::{CStr, CString, OsStr, c_char, c_uint};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::{env, fs, ptr};
@@ -28,19 +28,10 @@ const LA_ACT_CONSISTENT: c_uint = 0;
 static STARTED: AtomicBool = AtomicBool::new(false);
 static NEEDED: AtomicU64 = AtomicU64::new(0);
 
-/// The public start of the loader's `link_map`.
-#[repr(C)]
-struct LinkMap {
-    base: usize,
-    name: *const c_char,
-}
-
-/// Called as each object is mapped. The answer asks for no calls about its symbols.
-#[unsafe(no_mangle)]
-extern "C" fn la_objopen(object: &LinkMap, _: c_long, _: *mut usize) -> c_uint {
+/// Counts the object at `path`, which has just been mapped.
+pub fn provide_for(path: &CStr) {
     if !STARTED.load(Relaxed) {
-        // SAFETY: the loader gives every object a name.
-        let size = tls_size(unsafe { CStr::from_ptr(object.name) }).unwrap_or(0);
+        let size = tls_size(path).unwrap_or(0);
         let needed = NEEDED.fetch_add(size, Relaxed) + size;
         let (theirs, room) = read_tunables();
         if needed > room.unwrap_or(DEFAULT_ROOM) {
@@ -48,7 +39,6 @@ extern "C" fn la_objopen(object: &LinkMap, _: c_long, _: *mut usize) -> c_uint {
             restart(&format!("{theirs}{separator}{OUR_SETTING}{}", needed + MARGIN));
         }
     }
-    0
 }
 
 /// The loader first reports consistency after it has linked the program, and before that runs.
