@@ -39,6 +39,17 @@ fn batches_match_the_cpu() {
 }
 
 #[test]
+fn batches_by_lists_of_addresses_match_the_cpu() {
+    gemm(Cuda::V12, &["lists"]).run().clean();
+}
+
+#[test]
+fn triangular_systems_are_solved() {
+    let program = Build::cuda(Cuda::V12, "blas/trsm.cpp").cublas(Cuda::V12).build();
+    simulated(program).args(["floats", "doubles", "refusals"]).run().clean();
+}
+
+#[test]
 fn every_major_version_multiplies_on_every_kind_of_stream() {
     for cuda in Cuda::ALL {
         gemm(cuda, &["streams"]).run().clean();

@@ -4,7 +4,7 @@ use cuda_abi::cublas::*;
 use zluda_common::border::NullPointer;
 use zluda_common::driver::Work;
 use zluda_common::rocm;
-use zluda_gemm::{Element, Matrix, Product, check_hip};
+use zluda_gemm::{Addressing, Element, Matrix, Product, check_hip};
 
 use crate::error::{Error, Result, require};
 use crate::handle::Handle;
@@ -86,6 +86,7 @@ pub struct Call {
     pub scalars: [*const c_void; 2],
     /// `A`, `B` and `C`.
     pub matrices: [Matrix; 3],
+    pub addressing: Addressing,
     pub batch: c_int,
 }
 
@@ -93,8 +94,9 @@ impl Call {
     /// # Safety
     /// In host pointer mode, each scalar must be null or point to a value of the scalars' type.
     pub unsafe fn run(self, handle: cublasHandle_t) -> Result {
-        let Call { types, operations, sizes: [m, n, k], scalars, matrices: [a, b, c], batch } =
+        let Call { types, operations, sizes: [m, n, k], scalars, matrices, addressing, batch } =
             self;
+        let [a, b, c] = matrices;
         let handle = Handle::get(handle)?;
         let Types { input, output, scalars: scalar_type } = types?;
         let transpose_a = transposes(operations[0], "transa")?;
@@ -108,21 +110,12 @@ impl Call {
         if m == 0 || n == 0 || batch == 0 {
             return Ok(());
         }
-        require(!scalars.contains(&std::ptr::null()), "alpha or beta")?;
 
         let handle = &mut *handle.lock();
         let work = handle.context.work_on(handle.stream())?;
-        let mut copies = [0u64; 2];
-        let on_host = if handle.pointer_mode == cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE {
-            fetch(&work, scalars, scalar_type, &mut copies)?;
-            copies.each_ref().map(|copy| std::ptr::from_ref(copy).cast())
-        } else {
-            scalars
-        };
-        // SAFETY: each is the caller's scalar, by this function's contract, or our copy of it.
+        // SAFETY: the contract is the same.
         let [alpha, beta] =
-            on_host.map(|scalar| unsafe { scalar_type.read(scalar) }.ok_or(NullPointer));
-        let (alpha, beta) = (alpha?, beta?);
+            unsafe { read_scalars(&work, handle.pointer_mode, scalars, scalar_type) }?;
 
         let k = if alpha == 0.0 { 0 } else { k };
         if k == 0 && beta == 1.0 {
@@ -145,11 +138,11 @@ impl Call {
             b,
             c,
         };
-        Ok(handle.multiplier.multiply(&work, &product)?)
+        Ok(handle.multiplier.multiply_batch(&work, &product, addressing)?)
     }
 }
 
-fn transposes(operation: cublasOperation_t, argument: &'static str) -> Result<bool> {
+pub fn transposes(operation: cublasOperation_t, argument: &'static str) -> Result<bool> {
     match operation {
         cublasOperation_t::CUBLAS_OP_N => Ok(false),
         cublasOperation_t::CUBLAS_OP_T | cublasOperation_t::CUBLAS_OP_C => Ok(true),
@@ -157,17 +150,42 @@ fn transposes(operation: cublasOperation_t, argument: &'static str) -> Result<bo
     }
 }
 
+/// The values of alpha and beta.
+///
+/// # Safety
+/// In host pointer mode, each scalar must be null or point to an `element`.
+pub unsafe fn read_scalars<const N: usize>(
+    work: &Work,
+    mode: cublasPointerMode_t,
+    scalars: [*const c_void; N],
+    element: Element,
+) -> Result<[f64; N]> {
+    require(!scalars.contains(&std::ptr::null()), "alpha or beta")?;
+    let (mut copies, mut values) = ([0u64; N], [0.0; N]);
+    let on_host = if mode == cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE {
+        fetch(work, &scalars, element, &mut copies)?;
+        copies.each_ref().map(|copy| std::ptr::from_ref(copy).cast())
+    } else {
+        scalars
+    };
+    for (value, scalar) in values.iter_mut().zip(on_host) {
+        // SAFETY: it is the caller's scalar, by this function's contract, or our copy of it.
+        *value = unsafe { element.read(scalar) }.ok_or(NullPointer)?;
+    }
+    Ok(values)
+}
+
 /// Copies scalars from the device, in stream order, and waits for them. rocBLAS's GEMM would do
 /// the same, but cannot take halves for a product that it sums in `f32`.
 fn fetch(
     work: &Work,
-    scalars: [*const c_void; 2],
+    scalars: &[*const c_void],
     element: Element,
-    copies: &mut [u64; 2],
+    copies: &mut [u64],
 ) -> Result<(), zluda_gemm::Error> {
     let (hip, stream) = (rocm::hip()?, work.hip_stream());
     let kind = hip_sys::hipMemcpyKind::hipMemcpyDefault;
-    let queued = std::iter::zip(copies, scalars).try_for_each(|(copy, scalar)| {
+    let queued = std::iter::zip(copies, scalars).try_for_each(|(copy, &scalar)| {
         // SAFETY: `copy` holds any element, and is borrowed until the stream has been waited for.
         check_hip(unsafe {
             hip.hipMemcpyAsync(

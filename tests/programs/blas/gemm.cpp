@@ -92,6 +92,32 @@ cublasStatus_t strided_ex(const Call& x) {
                                     CUBLAS_GEMM_DEFAULT_TENSOR_OP);
 }
 
+// The addresses of a batch's matrices in device memory, the last first, so that no stride would do.
+AddressList listed(const void* first, const Layout& layout, size_t element, int batch) {
+  std::vector<const void*> addresses;
+  for (int matrix = batch - 1; matrix >= 0; matrix--)
+    addresses.push_back(static_cast<const char*>(first) + matrix * layout.stride * element);
+  return AddressList(addresses);
+}
+
+template <class T, auto gemm>
+cublasStatus_t by_list(const Call& x) {
+  AddressList a = listed(x.a, x.la, sizeof(T), x.s.batch), b = listed(x.b, x.lb, sizeof(T), x.s.batch),
+              c = listed(x.c, x.lc, sizeof(T), x.s.batch);
+  return gemm(x.handle, x.s.op_a, x.s.op_b, x.s.m, x.s.n, x.s.k, (const T*)x.alpha, a.of<T>(), x.la.ld,
+              b.of<T>(), x.lb.ld, (const T*)x.beta, c.of<T>(), x.lc.ld, x.s.batch);
+}
+
+template <cudaDataType in, cudaDataType out, cublasComputeType_t compute>
+cublasStatus_t by_list_ex(const Call& x) {
+  auto size = [](cudaDataType type) { return type == CUDA_R_32F ? 4 : 2; };
+  AddressList a = listed(x.a, x.la, size(in), x.s.batch), b = listed(x.b, x.lb, size(in), x.s.batch),
+              c = listed(x.c, x.lc, size(out), x.s.batch);
+  return cublasGemmBatchedEx(x.handle, x.s.op_a, x.s.op_b, x.s.m, x.s.n, x.s.k, x.alpha, a.of<void>(), in,
+                             x.la.ld, b.of<void>(), in, x.lb.ld, x.beta, c.of<void>(), out, x.lc.ld,
+                             x.s.batch, compute, CUBLAS_GEMM_DEFAULT_TENSOR_OP);
+}
+
 constexpr Type f16 = Type::f16, bf16 = Type::bf16, f32 = Type::f32, f64 = Type::f64;
 const Function sgemm{f32, f32, f32, f32, false, plain<float, cublasSgemm>};
 const Function hgemm{f16, f16, f16, f16, false, plain<__half, cublasHgemm>};
@@ -209,6 +235,20 @@ int batched() {
   return failures;
 }
 
+int lists() {
+  const Function functions[] = {
+      {f32, f32, f32, f32, true, by_list<float, cublasSgemmBatched>},
+      {f64, f64, f64, f64, true, by_list<double, cublasDgemmBatched>},
+      {f16, f16, f16, f16, true, by_list<__half, cublasHgemmBatched>},
+      {f16, f16, f16, f16, true, by_list_ex<CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_16F>},
+      {f16, f32, f32, f32, true, by_list_ex<CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F>},
+      {bf16, bf16, f32, f32, true, by_list_ex<CUDA_R_16BF, CUDA_R_16BF, CUBLAS_COMPUTE_32F>},
+  };
+  int failures = 0;
+  for (const Function& f : functions) failures += check_shapes(f, 12);
+  return failures;
+}
+
 // The handle moves between streams that do not wait for one another.
 int streams() {
   cudaStream_t own;
@@ -252,6 +292,7 @@ int main(int argc, char** argv) {
        {"extended", extended},
        {"bfloat16", bfloat16},
        {"batched", batched},
+       {"lists", lists},
        {"streams", streams},
        {"sums", sums},
        {"vectors", [] { return check_vectors(hgemm, 0); }},

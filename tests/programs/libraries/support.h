@@ -123,6 +123,25 @@ class DeviceArray {
   void* data_ = nullptr;
 };
 
+// Addresses in device memory, as a batched function takes them. Freeing waits for the GPU.
+class AddressList {
+ public:
+  explicit AddressList(const std::vector<const void*>& addresses) {
+    CHECK(cudaMalloc(&data_, (addresses.size() + 1) * sizeof(void*)));
+    CHECK(cudaMemcpy(data_, addresses.data(), addresses.size() * sizeof(void*), cudaMemcpyHostToDevice));
+  }
+  AddressList(const AddressList&) = delete;
+  ~AddressList() { cudaFree(data_); }
+
+  template <class T>
+  T* const* of() const {
+    return static_cast<T* const*>(data_);
+  }
+
+ private:
+  void* data_ = nullptr;
+};
+
 // What an output array must hold: each element's exact value and how far it may be off.
 struct Expectation {
   explicit Expectation(const std::vector<double>& unchanged)

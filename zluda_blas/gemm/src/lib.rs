@@ -5,6 +5,7 @@
 
 mod element;
 mod kernel_files;
+mod solve;
 
 use std::ffi::c_void;
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ use zluda_common::driver::{self, Buffer, Context, Work};
 use zluda_common::rocm;
 
 pub use element::Element;
+pub use solve::System;
 
 /// Why the layers below a library could not do its work.
 #[derive(Debug, thiserror::Error)]
@@ -119,6 +121,15 @@ pub struct Matrix {
     pub batch_stride: i64,
 }
 
+/// What the address of a [`Matrix`] leads to.
+#[derive(Clone, Copy, Debug)]
+pub enum Addressing {
+    /// The first matrix of the batch.
+    Strided,
+    /// A list in device memory with the address of each. The batch stride is not used.
+    Listed,
+}
+
 /// `C = alpha * op(A) * op(B) + beta * C`, for each of a batch. `C` has `m` rows and `n` columns.
 #[derive(Clone, Copy, Debug)]
 #[expect(missing_docs, reason = "the fields have their names in BLAS")]
@@ -162,6 +173,7 @@ pub struct Multiplier {
     /// A workspace too small for anything. rocBLAS then picks kernels that need none, so it never
     /// allocates or waits, and products on different streams share no memory.
     no_workspace: Buffer,
+    workspaces: Vec<solve::Workspace>,
 }
 
 // SAFETY: a rocBLAS handle may be used by any one thread at a time, which `&mut self` ensures.
@@ -179,15 +191,31 @@ impl Multiplier {
         let mut handle = ptr::null_mut();
         // SAFETY: `handle` is valid for the write, and `allocate` has bound the context.
         check(unsafe { rocblas.rocblas_create_handle(&mut handle) })?;
-        let made = Multiplier { rocblas, handle, context: context.clone(), no_workspace };
-        let (address, size) = (made.no_workspace.address(), made.no_workspace.size());
-        // SAFETY: the buffer outlives the handle.
-        check(unsafe { rocblas.rocblas_set_workspace(handle, address, size) })?;
+        let (context, workspaces) = (context.clone(), Vec::new());
+        let made = Multiplier { rocblas, handle, context, no_workspace, workspaces };
+        made.work_in(&made.no_workspace)?;
         Ok(made)
+    }
+
+    /// Gives rocBLAS one of our own buffers as its workspace.
+    fn work_in(&self, buffer: &Buffer) -> Result<(), Error> {
+        let (address, size) = (buffer.address(), buffer.size());
+        // SAFETY: our buffers outlive the handle.
+        check(unsafe { self.rocblas.rocblas_set_workspace(self.handle, address, size) })
     }
 
     /// Queues `product`.
     pub fn multiply(&mut self, work: &Work, product: &Product) -> Result<(), Error> {
+        self.multiply_batch(work, product, Addressing::Strided)
+    }
+
+    /// Queues `product`, whose matrices are found by `addressing`.
+    pub fn multiply_batch(
+        &mut self,
+        work: &Work,
+        product: &Product,
+        addressing: Addressing,
+    ) -> Result<(), Error> {
         let product = product.with_vectors_as_columns();
         let Product { input, output, m, n, k, batch, alpha, beta, a, b, c, .. } = product;
         let (wide, narrow) = ([alpha, beta], [alpha as f32, beta as f32]);
@@ -203,21 +231,34 @@ impl Multiplier {
             false => rocblas_operation::rocblas_operation_none,
         };
         let address = |matrix: Matrix| ptr::without_provenance_mut::<c_void>(matrix.address);
+        let [op_a, op_b] = [product.transpose_a, product.transpose_b].map(operation);
+        let (sum, algorithm) =
+            (input.sum().rocblas(), rocblas_gemm_algo::rocblas_gemm_algo_standard);
         // SAFETY: the handle and the stream are live, and the scalars are of the compute type.
         // Only the GPU follows the matrices' addresses.
         #[rustfmt::skip]
         unsafe {
             check(self.rocblas.rocblas_set_stream(self.handle, work.hip_stream().cast()))?;
-            check(self.rocblas.rocblas_gemm_strided_batched_ex(
-                self.handle, operation(product.transpose_a), operation(product.transpose_b), m, n, k,
-                alpha,
-                address(a), input.rocblas(), a.leading, a.batch_stride,
-                address(b), input.rocblas(), b.leading, b.batch_stride,
-                beta,
-                address(c), output.rocblas(), c.leading, c.batch_stride,
-                address(c), output.rocblas(), c.leading, c.batch_stride,
-                batch, input.sum().rocblas(), rocblas_gemm_algo::rocblas_gemm_algo_standard, 0, 0,
-            ))?;
+            check(match addressing {
+                Addressing::Strided => self.rocblas.rocblas_gemm_strided_batched_ex(
+                    self.handle, op_a, op_b, m, n, k,
+                    alpha,
+                    address(a), input.rocblas(), a.leading, a.batch_stride,
+                    address(b), input.rocblas(), b.leading, b.batch_stride,
+                    beta,
+                    address(c), output.rocblas(), c.leading, c.batch_stride,
+                    address(c), output.rocblas(), c.leading, c.batch_stride,
+                    batch, sum, algorithm, 0, 0,
+                ),
+                Addressing::Listed => self.rocblas.rocblas_gemm_batched_ex(
+                    self.handle, op_a, op_b, m, n, k,
+                    alpha,
+                    address(a), input.rocblas(), a.leading, address(b), input.rocblas(), b.leading,
+                    beta,
+                    address(c), output.rocblas(), c.leading, address(c), output.rocblas(), c.leading,
+                    batch, sum, algorithm, 0, 0,
+                ),
+            })?;
         };
         Ok(())
     }

@@ -1,9 +1,9 @@
-//! The GEMM functions. Each is a strided batch of products, often of one.
+//! The GEMM functions. Each is a batch of products, often of one.
 
 #![expect(clippy::too_many_arguments, reason = "these are cuBLAS's signatures")]
 
 use cuda_abi::cublas::*;
-use zluda_gemm::{Element, Matrix};
+use zluda_gemm::{Addressing, Element, Matrix};
 
 use crate::error::{Result, require};
 use crate::product::{Call, Types};
@@ -12,9 +12,9 @@ fn matrix<T>(address: *const T, leading: c_int, batch_stride: i64) -> Matrix {
     Matrix { address: address.addr(), leading, batch_stride }
 }
 
-/// The plain and the strided batched function for one element type.
+/// The plain, the strided batched and the batched function for one element type.
 macro_rules! typed_gemm {
-    ($plain:ident, $batched:ident, $type:ty, $element:expr) => {
+    ($plain:ident, $batched:ident, $listed:ident, $type:ty, $element:expr) => {
         pub unsafe fn $plain(
             handle: cublasHandle_t,
             transa: cublasOperation_t,
@@ -70,6 +70,31 @@ macro_rules! typed_gemm {
                     matrix(b, ldb, stride_b),
                     matrix(c, ldc, stride_c),
                 ],
+                addressing: Addressing::Strided,
+                batch,
+            };
+            // SAFETY: the signature gives the scalars' type.
+            unsafe { call.run(handle) }
+        }
+
+#[rustfmt::skip]
+        pub unsafe fn $listed(
+            handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t,
+            m: c_int, n: c_int, k: c_int,
+            alpha: *const $type,
+            a: *const *const $type, lda: c_int,
+            b: *const *const $type, ldb: c_int,
+            beta: *const $type,
+            c: *const *mut $type, ldc: c_int,
+            batch: c_int,
+        ) -> Result {
+            let call = Call {
+                types: Types::all($element),
+                operations: [transa, transb],
+                sizes: [m, n, k],
+                scalars: [alpha.cast(), beta.cast()],
+                matrices: [matrix(a, lda, 0), matrix(b, ldb, 0), matrix(c, ldc, 0)],
+                addressing: Addressing::Listed,
                 batch,
             };
             // SAFETY: the signature gives the scalars' type.
@@ -78,9 +103,9 @@ macro_rules! typed_gemm {
     };
 }
 
-typed_gemm!(cublasHgemm, cublasHgemmStridedBatched, __half, Element::F16);
-typed_gemm!(cublasSgemm_v2, cublasSgemmStridedBatched, f32, Element::F32);
-typed_gemm!(cublasDgemm_v2, cublasDgemmStridedBatched, f64, Element::F64);
+typed_gemm!(cublasHgemm, cublasHgemmStridedBatched, cublasHgemmBatched, __half, Element::F16);
+typed_gemm!(cublasSgemm_v2, cublasSgemmStridedBatched, cublasSgemmBatched, f32, Element::F32);
+typed_gemm!(cublasDgemm_v2, cublasDgemmStridedBatched, cublasDgemmBatched, f64, Element::F64);
 
 #[rustfmt::skip]
 pub unsafe fn cublasSgemmEx(
@@ -134,16 +159,48 @@ pub unsafe fn cublasGemmStridedBatchedEx(
     c: *mut c_void, type_c: cudaDataType, ldc: c_int, stride_c: i64,
     batch: c_int, compute: cublasComputeType_t, algorithm: cublasGemmAlgo_t,
 ) -> Result {
-    // The algorithm is a hint about NVIDIA's kernels, so it only has to exist.
-    let known_algorithm = require(algorithm.name().is_some(), "algo");
     let call = Call {
-        types: known_algorithm.and(Types::named([type_a, type_b, type_c], compute)),
+        types: named_types([type_a, type_b, type_c], compute, algorithm),
         operations: [transa, transb],
         sizes: [m, n, k],
         scalars: [alpha, beta],
         matrices: [matrix(a, lda, stride_a), matrix(b, ldb, stride_b), matrix(c, ldc, stride_c)],
+        addressing: Addressing::Strided,
         batch,
     };
     // SAFETY: by cuBLAS's contract, the compute type gives the scalars' type.
     unsafe { call.run(handle) }
+}
+
+#[rustfmt::skip]
+pub unsafe fn cublasGemmBatchedEx(
+    handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t,
+    m: c_int, n: c_int, k: c_int,
+    alpha: *const c_void,
+    a: *const *const c_void, type_a: cudaDataType, lda: c_int,
+    b: *const *const c_void, type_b: cudaDataType, ldb: c_int,
+    beta: *const c_void,
+    c: *const *mut c_void, type_c: cudaDataType, ldc: c_int,
+    batch: c_int, compute: cublasComputeType_t, algorithm: cublasGemmAlgo_t,
+) -> Result {
+    let call = Call {
+        types: named_types([type_a, type_b, type_c], compute, algorithm),
+        operations: [transa, transb],
+        sizes: [m, n, k],
+        scalars: [alpha, beta],
+        matrices: [matrix(a, lda, 0), matrix(b, ldb, 0), matrix(c, ldc, 0)],
+        addressing: Addressing::Listed,
+        batch,
+    };
+    // SAFETY: by cuBLAS's contract, the compute type gives the scalars' type.
+    unsafe { call.run(handle) }
+}
+
+fn named_types(
+    matrices: [cudaDataType; 3],
+    compute: cublasComputeType_t,
+    algorithm: cublasGemmAlgo_t,
+) -> Result<Types> {
+    // The algorithm is a hint about NVIDIA's kernels, so it only has to exist.
+    require(algorithm.name().is_some(), "algo").and(Types::named(matrices, compute))
 }

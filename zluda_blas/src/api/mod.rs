@@ -6,4 +6,5 @@
 pub mod gemm;
 pub mod settings;
 pub mod status;
+pub mod trsm;
 pub mod version;
