@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use zluda_tests::{Build, Cuda, Ran, Run, simulated, workspace};
+use zluda_tests::executed::Executed;
+use zluda_tests::{Build, Cuda, Ran, Run, simulated, strictly_simulated, workspace};
 
 fn load(file: &Path, kernels: &[&str]) -> Ran {
     let program = Build::host("ptx/load.cpp").driver(Cuda::V13).build();
@@ -67,5 +68,16 @@ fn of_a_module_for_a_later_target_only_the_kernels_that_need_it_fail() {
             assert!(stderr.contains(&named), "{stderr}");
         }
         assert!(stderr.contains("later_targets.cu:"), "{stderr}");
+    }
+}
+
+/// CUB's scan is built of these, in packages whose only PTX is for sm_100.
+#[test]
+fn bulk_copies_run_and_so_does_a_cluster_of_one_block() {
+    for target in ["-arch=compute_90", "-arch=compute_100"] {
+        let build = || Build::nvcc(Cuda::V13, "ptx/bulk_copies.cu").args(["-w", target]);
+        assert_eq!(strictly_simulated(build().build()).run().clean(), "status 0, right\n");
+        let ptx = fs::read_to_string(build().arg("-ptx").build()).unwrap();
+        Executed::of(&ptx).unwrap().note("reverse").unwrap();
     }
 }

@@ -143,6 +143,14 @@ fn faults_of_one_kernel() {
         ("ld.shared::cluster.u32 r0, [a];", "`ld` with `.shared::cluster` is not supported"),
         ("call __profile;", "`__profile` signals NVIDIA's profiler, which is not here"),
         ("call elsewhere;", "`elsewhere` is not defined in any PTX of the module"),
+        (
+            "barrier.cluster.arrive;",
+            "`barrier.cluster` that arrives and waits apart is not supported",
+        ),
+        (
+            "barrier.cluster.wait;",
+            "`barrier.cluster` that arrives and waits apart is not supported",
+        ),
         ("mov.u32 r0, %clusterid.x;", "`%clusterid` is not supported"),
         (
             "tex.2dms.v4.f32.s32 {f, f, f, f}, [t, {r0, r1, r2, r2}];",

@@ -54,7 +54,7 @@ KERNEL later_tensor_memory(unsigned *out, uint64_t a, uint64_t b) {
 #endif
 
 #if __CUDA_ARCH__ >= 1000
-KERNEL later_launch_control(unsigned *out, uint64_t a) {
+KERNEL __cluster_dims__(2, 1, 1) later_launch_control(unsigned *out, uint64_t a) {
     asm volatile("{ .reg .b128 t; mov.b128 t, {%1, %1};\n"
                  "clusterlaunchcontrol.query_cancel.get_first_ctaid.v4.b32.b128 {%0, _, _, _}, t; }" : "=r"(*out) : "l"(a));
 }

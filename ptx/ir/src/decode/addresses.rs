@@ -65,7 +65,7 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// An integer of any width in 64 bits, with its sign unless its register is declared unsigned.
-    fn widened(&mut self, operand: Operand) -> Result<Operand> {
+    pub fn widened(&mut self, operand: Operand) -> Result<Operand> {
         let Operand::Register(register) = operand else { return Ok(operand) };
         match self.function.registers[register.0] {
             from if from.is_float() || from.is_packed() || !(8..=64).contains(&from.bits()) => {

@@ -7,6 +7,7 @@ use ptx_parser::ast::{self, LabelRange, StateSpace, Statement};
 
 use super::Globals;
 use super::scopes::{Binding, Scope};
+use super::threads::clusters;
 use crate::diagnostic::{Fault, Result};
 use crate::layout::Layout;
 use crate::op::{Control, Memory, MemoryOp, Op, Order, Scope as MemoryScope, Space};
@@ -37,6 +38,8 @@ pub(super) fn function<'a>(
     globals: &'a mut Globals<'_>,
     syntax: &'a ast::Function<'a>,
 ) -> Result<Function> {
+    globals.has_clusters |= clusters::asks_for_clusters(syntax);
+    clusters::check_barriers(syntax.body.as_deref().unwrap_or_default())?;
     let mut function = Function { name: syntax.name.into(), ..Function::default() };
     let mut decoder = Decoder {
         globals,

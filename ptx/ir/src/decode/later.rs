@@ -7,8 +7,7 @@ const WHOLE_TARGET: u32 = 86;
 
 #[rustfmt::skip]
 pub(super) const OPCODES: &[&str] = &[
-    "wgmma", "tcgen05", "multimem", "tensormap", "mapa", "getctarank", "clusterlaunchcontrol",
-    "setmaxnreg",
+    "wgmma", "tcgen05", "multimem", "tensormap", "mapa", "getctarank", "setmaxnreg",
 ];
 
 /// How the names of their special registers begin.
@@ -20,7 +19,7 @@ pub(super) const REGISTERS: &[&str] = &[
 /// How their modifiers begin.
 #[rustfmt::skip]
 const MODIFIERS: &[&str] = &[
-    "cluster", "shared::cluster", "sync_restrict", "async", "bulk", "reduce", "tensormap",
+    "cluster", "shared::cluster", "sync_restrict", "async", "bulk", "reduce", "tensor", "multicast",
     "e2m", "e3m", "e4m", "e5m", "ue4m", "ue8m", "f32x2", "oob", "rs", "kind::", "block_scale",
 ];
 

@@ -84,12 +84,22 @@ struct Globals<'m> {
     function_ids: HashMap<u32, FunctionId>,
     statics: Vec<Static>,
     static_ids: HashMap<String, StaticId>,
+    /// Whether the kernel must run in clusters, which may have several blocks.
+    has_clusters: bool,
 }
 
 impl<'m> Globals<'m> {
     fn new(source: &'m str, index: &'m Index, first: u32) -> Self {
-        let (function_ids, statics, static_ids) = Default::default();
-        Self { source, index, offsets: vec![first], function_ids, statics, static_ids }
+        let (function_ids, statics, static_ids, has_clusters) = Default::default();
+        Self {
+            source,
+            index,
+            offsets: vec![first],
+            function_ids,
+            statics,
+            static_ids,
+            has_clusters,
+        }
     }
 
     /// The definition of `name`, or why it cannot be used.

@@ -60,6 +60,7 @@ impl<'a> Decoder<'a, '_> {
                 return self.texture(modifiers, operands);
             }
             "cp" => return self.async_copy(modifiers, operands),
+            "clusterlaunchcontrol" => return self.launch_control(modifiers, operands),
             "mbarrier" => return self.mbarrier(modifiers, operands),
             "bar" | "barrier" => return self.barrier(modifiers, operands),
             "membar" | "fence" | "nanosleep" => warp::pause(modifiers)?,

@@ -17,16 +17,19 @@ use crate::types::Type::{self, B32, B64, Pred, S32, U32, U64};
 
 const SHARED: &[(&str, ())] = &[("shared", ()), ("shared::cta", ())];
 
-fn known(bits: u64) -> Value {
+pub(super) fn known(bits: u64) -> Value {
     Value::Known(Operand::Immediate(bits))
 }
 
 impl<'a> Decoder<'a, '_> {
     pub fn async_copy(&mut self, m: &mut Modifiers<'_>, operands: Operands<'a>) -> Result<()> {
-        if let Some(feature) = m.option(&[("bulk", "bulk"), ("reduce", "reduce")]) {
-            return Err(m.refuse(feature));
+        if m.flag("reduce") {
+            return Err(m.refuse("reduce"));
         }
         m.required(&[("async", ())])?;
+        if m.flag("bulk") {
+            return self.bulk_copy(m, operands);
+        }
         if m.flag("mbarrier") {
             return self.arrival_of_copies(m, operands);
         }
@@ -205,7 +208,7 @@ impl<'a> Decoder<'a, '_> {
         self.on_mbarrier(op, results, object, &inputs)
     }
 
-    fn on_mbarrier(
+    pub(super) fn on_mbarrier(
         &mut self,
         op: MbarrierOp,
         results: Vec<Value>,
@@ -224,7 +227,11 @@ impl<'a> Decoder<'a, '_> {
     }
 
     /// The base and the offset of `[a+4]`.
-    fn address_in(&mut self, space: Space, syntax: &'a ast::Operand<'a>) -> Result<(Operand, i64)> {
+    pub(super) fn address_in(
+        &mut self,
+        space: Space,
+        syntax: &'a ast::Operand<'a>,
+    ) -> Result<(Operand, i64)> {
         let (base, offset) = match syntax {
             ast::Operand::Memory(parts) if parts.len() == 1 => self.displaced(&parts[0])?,
             ast::Operand::Element(..) => self.displaced(syntax)?,

@@ -22,7 +22,7 @@ impl<'a> Decoder<'a, '_> {
         m.flag("cta");
         let is_aligned = m.opcode == "bar" || m.flag("aligned");
         if m.flag("cluster") {
-            return Err(m.refuse("cluster"));
+            return self.cluster_barrier(m, is_aligned, operands);
         }
         let actions =
             [("sync", Some(Arrival::Sync)), ("arrive", Some(Arrival::Arrive)), ("red", None)];

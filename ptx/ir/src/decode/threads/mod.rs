@@ -2,5 +2,7 @@
 
 mod asynchronous;
 mod barriers;
+mod bulk;
+pub(super) mod clusters;
 
 pub(super) use barriers::proxy_fence;
