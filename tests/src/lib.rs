@@ -3,7 +3,9 @@
 //!
 //! Nothing here skips: a missing tool or folder fails, with the command that provides it.
 
+pub mod apps;
 mod build;
+pub mod compilers;
 pub mod driver;
 pub mod executed;
 mod functions;
@@ -21,7 +23,10 @@ pub use build::Build;
 pub use functions::run_noting_functions;
 pub use headers::declared;
 pub use overlay::overlay_with_ffmpeg;
-pub use places::{Cuda, dist, llvm_tool, mingw_tool, program_source, scratch, tool, workspace};
+pub use places::{
+    Cuda, dist, llvm_tool, mingw_tool, program_source, python, python_packages, scratch, tool,
+    workspace,
+};
 pub use recording::assert_as_recorded;
 pub use run::{Ran, Run, launched, on_rocm_6, simulated, strictly_simulated, zluda};
 pub use stats::{Dispatch, Stats};

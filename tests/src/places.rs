@@ -36,6 +36,18 @@ pub fn tool(name: &str) -> PathBuf {
     folder
 }
 
+/// The interpreter of the environment that has the packages in `xtask/python/NAME.txt`.
+pub fn python(name: &str) -> PathBuf {
+    tool(&format!("python-{name}")).join("bin/python")
+}
+
+/// Where the packages of that environment lie.
+pub fn python_packages(name: &str) -> PathBuf {
+    let lib = fs::read_dir(tool(&format!("python-{name}")).join("lib"));
+    let version = lib.into_iter().flatten().flatten().next().expect("it has a folder in `lib`");
+    version.path().join("site-packages")
+}
+
 /// One of LLVM's programs, such as `llvm-objdump`.
 pub fn llvm_tool(name: &str) -> PathBuf {
     Path::new(env!("LLVM_SYS_221_PREFIX")).join("bin").join(name)

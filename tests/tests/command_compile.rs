@@ -4,10 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tempfile::tempdir;
+use zluda_tests::compilers::TALLY;
 use zluda_tests::{Build, Cuda, Ran, Run, dist, launched, zluda};
-
-/// `weights * 10 + 1` plus its last element, and then `weights * 10 + 1` itself.
-const TALLY: &str = "92 102 122 142 21 31 51 71 ";
 
 fn nvcc(cuda: Cuda, flags: &[&str]) -> PathBuf {
     Build::nvcc(cuda, "command/tally.cu").args(flags).build()
@@ -22,11 +20,12 @@ fn ptx() -> PathBuf {
 }
 
 #[test]
-fn hip_runs_what_it_makes_of_ptx_and_fatbins() {
+fn hip_runs_what_it_makes_of_ptx_fatbins_and_cubins_with_ptx() {
     let (folder, host) = (tempdir().unwrap(), Build::host("command/tally_hip.cpp").rocm().build());
     let lz4 = nvcc(Cuda::V12, &["-fatbin", "-arch=sm_75", "-Xfatbin=-compress-all"]);
     let zstd = nvcc(Cuda::V13, &["-fatbin", "-arch=sm_90", "-Xfatbin=-compress-all"]);
-    for (number, input) in [ptx(), lz4, zstd].iter().enumerate() {
+    let cubins = Cuda::ALL.map(|cuda| nvcc(cuda, &["-cubin", "-arch=sm_86", "-lineinfo"]));
+    for (number, input) in [ptx(), lz4, zstd].iter().chain(&cubins).enumerate() {
         let output = folder.path().join(number.to_string());
         assert_eq!(compile(input, "gfx1101", &output).clean(), "");
         assert_eq!(launched(&host).arg(output).run().clean(), TALLY, "{}", input.display());

@@ -5,8 +5,7 @@ use std::fs;
 
 use zluda_tests::executed::Executed;
 use zluda_tests::{
-    Build, Cuda, Ran, Run, assert_as_recorded, run_noting_functions, strictly_simulated, tool,
-    workspace, zluda,
+    Build, Cuda, Ran, Run, assert_as_recorded, run_noting_functions, strictly_simulated, workspace,
 };
 
 /// Runs a program, and notes the forms in the kernels that it has saved.
@@ -70,71 +69,4 @@ fn through_each_of_nvidias_runtimes() {
             Build::cuda(cuda, "runtime/textures.cu").args([flag, "-Wno-deprecated-declarations"]);
         assert_eq!(strictly_simulated(build.build()).run().clean(), "all results are right\n");
     }
-}
-
-const FRAMES: usize = 3;
-const SIZE: [usize; 2] = [40, 24];
-
-/// A raw yuv420p video that is `zoom` times [`SIZE`], from `sample(plane, x, y)`.
-fn video(zoom: usize, sample: impl Fn(Plane, usize, usize) -> f64) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for (number, shrink) in [1, 2, 2].into_iter().cycle().take(3 * FRAMES).enumerate() {
-        let plane = Plane { number, size: SIZE.map(|size| size / shrink) };
-        for y in 0..zoom * plane.size[1] {
-            bytes.extend((0..zoom * plane.size[0]).map(|x| sample(plane, x, y).round() as u8));
-        }
-    }
-    bytes
-}
-
-/// A plane of the input.
-#[derive(Clone, Copy)]
-struct Plane {
-    number: usize,
-    size: [usize; 2],
-}
-
-impl Plane {
-    fn at(self, x: usize, y: usize) -> f64 {
-        ((self.number * 31 + x * x * 7 + y * 57) % 251) as f64
-    }
-
-    /// At twice the size, a sample is three parts of the nearest and one of the next, both ways.
-    fn between(self, x: usize, y: usize) -> f64 {
-        let taps = |at: usize, size: usize| {
-            let next = if at.is_multiple_of(2) { (at / 2).saturating_sub(1) } else { at / 2 + 1 };
-            [(at / 2, 0.75), (next.min(size - 1), 0.25)]
-        };
-        let row = |y| taps(x, self.size[0]).map(|(x, weight)| weight * self.at(x, y));
-        taps(y, self.size[1]).map(|(y, weight)| weight * row(y).iter().sum::<f64>()).iter().sum()
-    }
-}
-
-/// The input as Debian's unmodified `ffmpeg` scales it with `scale_cuda`.
-fn scaled(zoom: usize, algorithm: &str) -> Vec<u8> {
-    let (ffmpeg, folder, [width, height]) = (tool("ffmpeg"), tempfile::tempdir().unwrap(), SIZE);
-    fs::write(folder.path().join("input"), video(1, Plane::at)).unwrap();
-    let arguments = format!(
-        "-nostdin -loglevel error -f rawvideo -pixel_format yuv420p -video_size {width}x{height} \
-         -i input -vf hwupload_cuda,scale_cuda={}:{}:interp_algo={algorithm}:passthrough=0,\
-         hwdownload,format=yuv420p -f rawvideo output",
-        zoom * width,
-        zoom * height
-    );
-    let mut command = zluda();
-    command
-        .args(["run", "--sim", "--"])
-        .arg(ffmpeg.join("usr/bin/ffmpeg"))
-        .args(arguments.split(' '));
-    command.env("LD_LIBRARY_PATH", ffmpeg.join("lib")).env("ZLUDA_SIM_STRICT", "1");
-    command.current_dir(&folder).run().clean();
-    fs::read(folder.path().join("output")).unwrap()
-}
-
-#[test]
-fn ffmpeg_scales_a_video() {
-    assert_eq!(scaled(2, "nearest"), video(2, |plane, x, y| plane.at(x / 2, y / 2)));
-    assert_eq!(scaled(2, "bilinear"), video(2, Plane::between));
-    // Its sixteen taps are read as floats, and at the same size all but one have no weight.
-    assert_eq!(scaled(1, "bicubic"), video(1, Plane::at));
 }

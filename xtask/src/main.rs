@@ -1,5 +1,6 @@
 //! `cargo xtask`: every command first installs what it needs. This crate builds with Rust alone.
 
+mod apps;
 mod bench;
 mod bench_check;
 mod bench_tracer;
@@ -10,6 +11,7 @@ mod dist;
 mod dist_windows;
 mod driver_page;
 mod fuzz;
+mod lint;
 mod machine;
 mod process;
 mod setup;
@@ -51,11 +53,18 @@ enum Task {
     },
     /// Run clippy for Linux and for Windows
     Clippy,
+    /// Run ruff and mypy
+    Lint,
     /// Run the tests; KATAGO=path adds a CUDA build of KataGo
     Test {
         /// Add the slow tests
         #[arg(long)]
         all: bool,
+    },
+    /// Run packaged programs on the simulator, and write docs/compatibility.md
+    Apps {
+        /// Run only the rungs whose names contain this, and leave the page alone
+        name: Option<String>,
     },
     /// Measure the simulator, the parser, the compiler and convolutions; KATAGO=path adds KataGo's kernels
     Bench,
@@ -108,7 +117,9 @@ fn run(task: Task) -> Result<()> {
             Ok(())
         }
         Task::Clippy => test::clippy(),
+        Task::Lint => lint::run(),
         Task::Test { all } => test::run(all),
+        Task::Apps { name } => apps::run(name.as_deref()),
         Task::Bench => bench::run(),
         Task::Fuzz { target, minutes } => fuzz::run(target, minutes),
         Task::Corpus { sample, more } => corpus::run(sample, more),

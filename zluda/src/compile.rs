@@ -13,7 +13,7 @@ Examples:
   nvcc -ptx -arch=compute_86 add.cu && zluda compile add.ptx --arch gfx1101 -o add.hsaco
   zluda compile kernels.fatbin --arch gfx1030 -o kernels.hsaco")]
 pub struct Arguments {
-    /// PTX text, or a fatbin that has PTX
+    /// PTX text, or a fatbin or cubin that has PTX
     file: PathBuf,
     /// The GPU to compile for, such as gfx1101; `zluda doctor` shows yours
     #[arg(long, value_name = "GFX")]
@@ -26,8 +26,8 @@ pub struct Arguments {
 pub fn main(Arguments { file, arch, output }: Arguments) -> Result<ExitCode> {
     let bytes = fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
     ensure!(
-        !bytes.starts_with(b"\x7fELF"),
-        "{} is a program, library or cubin, not PTX or a fatbin; `nvcc -ptx` makes PTX, and \
+        !bytes.starts_with(b"\x7fELF") || Image::from_bytes(&bytes).is_ok(),
+        "{} is a program, library or bare cubin, not PTX or a fatbin; `nvcc -ptx` makes PTX, and \
          `cuobjdump --extract-ptx all` takes it out of a program",
         file.display()
     );

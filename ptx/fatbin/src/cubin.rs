@@ -7,7 +7,7 @@ use object::LittleEndian;
 use object::elf::FileHeader64;
 use object::read::elf::{FileHeader, SectionHeader};
 
-use crate::unit::{Unit, check_size};
+use crate::unit::Unit;
 use crate::{Error, damaged};
 
 /// The linker adds a number to it.
@@ -15,12 +15,13 @@ const SECTION: &[u8] = b".nv_debug_ptx_txt";
 
 /// At least one unit.
 pub fn units(bytes: &[u8]) -> Result<Vec<Unit>, Error> {
-    let texts = texts(bytes).map_err(|why| damaged(format!("its ELF file says: {why}")))?;
+    let texts = texts(bytes).unwrap_or_default();
     if texts.is_empty() {
-        return Err(Error::NoPtx("machine code in an ELF file".into()));
+        return Err(Error::NoPtx("machine code in an ELF file without line information".into()));
     }
-    // Sections may overlap, so the file's own size is no bound.
-    check_size(texts.iter().map(|text| text.len() as u64).sum())?;
+    if texts.iter().map(|text| text.len()).sum::<usize>() > bytes.len() {
+        return Err(damaged("the sections of its ELF file overlap"));
+    }
     let line_ends = |&byte: &u8| if byte == 0 { b'\n' } else { byte };
     texts.iter().map(|text| Unit::from_text(&Vec::from_iter(text.iter().map(line_ends)))).collect()
 }

@@ -91,7 +91,10 @@ fn machine_code_alone_is_named_with_the_fix() {
          rebuild it with PTX, as in `nvcc -gencode arch=compute_86,code=compute_86`"
     );
     assert!(matches!(read(&fatbin(&[])), Err(Error::NoPtx(_))));
-    assert!(matches!(read_at(b"\x7fELF\x02".as_ptr()), Err(Error::NoPtx(_))));
+    assert!(matches!(
+        read_at([&b"\x7fELF\x02"[..], &[0; 59]].concat().as_ptr()),
+        Err(Error::NoPtx(_))
+    ));
 }
 
 #[test]

@@ -86,6 +86,12 @@ fn a_cubin_needs_ptx_for_the_same_kernels() {
 }
 
 #[test]
+fn a_cubin_with_line_information_has_its_own_ptx() {
+    let cubin = nvcc(&["-cubin", "-arch=sm_75", "-lineinfo"]);
+    assert_eq!(check(cubin).is("yes", &[]).images(), [("ptx", 2, 0)]);
+}
+
+#[test]
 fn deep_finds_what_only_compiling_does() {
     let site = Site::new();
     let stack = ".entry stack(.param .u64 out) { .local .b8 l[500000]; .reg .b64 a, d;

@@ -2,6 +2,7 @@
 
 mod bridge;
 mod command;
+mod compilers;
 mod copied;
 mod exports;
 mod hip_sdk;

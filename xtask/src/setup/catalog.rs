@@ -3,7 +3,7 @@
 use zluda_build::tools::SIM_ROCM;
 
 use super::installer::{Component, Need};
-use super::{Purpose, apt, conda, corpus, llvm, nvidia, pip, rocm, windows};
+use super::{Purpose, apps, apt, conda, corpus, llvm, nvidia, pip, rocm, windows};
 
 pub const LLVM: Component = Component {
     name: "llvm-22",
@@ -224,7 +224,18 @@ const XGBOOST_WINDOWS: Component = Component {
     recipe: windows::install_xgboost,
 };
 
-pub const WINDOWS_TESTS: [Component; 4] = [LLVM_STAND_IN, CUDART_WINDOWS, XGBOOST_WINDOWS, WINE];
+const NVRTC_WINDOWS: Component = Component {
+    name: "nvrtc-12.1-windows",
+    description: "NVRTC and nvJitLink 12.1 for Windows, from PyPI",
+    revision: 1,
+    download_mb: 110,
+    disk_mb: 85,
+    need: pip::NEED,
+    recipe: windows::install_nvrtc,
+};
+
+pub const WINDOWS_TESTS: [Component; 5] =
+    [LLVM_STAND_IN, CUDART_WINDOWS, NVRTC_WINDOWS, XGBOOST_WINDOWS, WINE];
 
 /// What `purpose` needs besides [`LLVM`] and the tools for Windows.
 pub fn needed_for(purpose: Purpose, has_radeon: bool) -> Vec<Component> {
@@ -237,6 +248,7 @@ pub fn needed_for(purpose: Purpose, has_radeon: bool) -> Vec<Component> {
         Purpose::Demo => vec![ROCM_7, FFMPEG, cuda_13, cudnn_9],
         Purpose::Bench => vec![ROCM_7, OPENBLAS, cuda_13, cudnn_9],
         Purpose::Corpus => vec![FFMPEG, CORPUS],
+        Purpose::Apps => [&[ROCM_7, FFMPEG, CUDA_12][..], &apps::QUICK, &apps::HEAVY].concat(),
         Purpose::Test => vec![
             ROCM_7,
             ROCM_6,
@@ -248,6 +260,7 @@ pub fn needed_for(purpose: Purpose, has_radeon: bool) -> Vec<Component> {
             cudnn_9,
             NVML,
             DIRECT3D_INTEROP,
+            apps::COMPILERS,
         ],
     }
 }

@@ -1,6 +1,7 @@
 //! Installs tools from package registries into a cache outside the sources. Nothing needs root, and
 //! nothing outside the cache changes.
 
+mod apps;
 mod apt;
 mod catalog;
 mod conda;
@@ -38,6 +39,8 @@ pub enum Purpose {
     Bench,
     /// `cargo xtask corpus`
     Corpus,
+    /// `cargo xtask apps`
+    Apps,
     /// `cargo xtask test`
     Test,
 }
@@ -60,12 +63,17 @@ pub fn install_for(purpose: Purpose) -> Result<()> {
     }
     if purpose == Purpose::Test {
         components.extend(catalog::WINDOWS_TESTS);
+        components.extend(apps::QUICK);
     }
     if llvm::of_machine().is_none() {
         components.insert(0, catalog::LLVM);
     }
     installer::install(&cache, &components)?;
     llvm::point_cargo_at(&llvm_prefix()?)
+}
+
+pub fn install_linters() -> Result<()> {
+    installer::install(&cache()?, &[apps::LINTERS])
 }
 
 /// Where this machine's LLVM is, its own or ours.

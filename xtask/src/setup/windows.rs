@@ -122,6 +122,27 @@ pub fn install_cudart(site: &Site) -> Result<()> {
     })
 }
 
+pub fn install_nvrtc(site: &Site) -> Result<()> {
+    for (wheel, sha256, folder) in [
+        (
+            "nvidia-cuda-nvrtc-cu12==12.1.105",
+            "0a98a522d9ff138b96c010a65e145dc1b4850e9ecb75a0172371793752fd46ed",
+            "nvidia/cuda_nvrtc/bin",
+        ),
+        (
+            "nvidia-nvjitlink-cu12==12.1.105",
+            "872d716528c22157ac6519de3882af07cb9b22c0fa1c6b1ec333d87fde4ba846",
+            "nvidia/nvjitlink/bin",
+        ),
+    ] {
+        pip::install_for_windows(site, wheel, sha256)?;
+        tree::take(&site.scratch.join(folder), &site.folder, |it| it.ends_with(".dll"))?;
+        // pip leaves alone a folder that is there.
+        fs::remove_dir_all(site.scratch.join("nvidia"))?;
+    }
+    Ok(())
+}
+
 pub fn install_xgboost(site: &Site) -> Result<()> {
     pip::install_for_windows(
         site,

@@ -8,9 +8,9 @@
 //! its own that knows nothing of the program's threads or forks. So all allocation happens at
 //! start-up, and a search only reads.
 
-mod compilers;
 mod exports;
 mod interpose;
+mod mapping;
 mod static_tls;
 
 use std::ffi::{CStr, CString, c_char, c_long, c_uint};
@@ -19,6 +19,9 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 use interpose::StandIn;
+pub use mapping::Pointers;
+
+use crate::compilers;
 
 /// A path that has this in it is never replaced: the tracer opens the real libraries so.
 const AS_IT_IS: &[u8] = b"/././";
@@ -79,9 +82,13 @@ extern "C" fn la_objopen(object: &LinkMap, _: c_long, cookie: *mut usize) -> c_u
     let path = unsafe { CStr::from_ptr(object.name) };
     static_tls::provide_for(path);
     // A trace on NVIDIA's libraries shows the program as it is without us.
-    if LIBRARIES.get().is_some_and(|(_, stand_ins)| stand_ins.is_empty()) {
-        // SAFETY: the loader has mapped that file there, and holds its lock.
-        unsafe { compilers::wrap(path, object.base, cookie.addr()) };
+    if LIBRARIES.get().is_some_and(|(_, stand_ins)| stand_ins.is_empty())
+        && compilers::is_compiler(file_name(path.to_bytes()))
+    {
+        let wrapper =
+            |name: &[u8], address| Some(compilers::wrapper_for(name, address, cookie.addr())?.0);
+        // SAFETY: the loader has just mapped that file there. A wrapper has its function's type.
+        unsafe { exports::replace(path, object.base, wrapper) };
     }
     0
 }

@@ -3,8 +3,10 @@
 //! The loader takes a DLL that it has already for any import of that name. So ours, which it loads
 //! first, win over every static import, at start-up and in DLLs that are opened later. Two hooks do
 //! the rest: [`loads`] covers full paths, and [`children`] does all this to each new process.
+//! [`exports`] wraps the run-time compilers.
 
 mod children;
+mod exports;
 mod loads;
 
 use std::ffi::{CStr, CString, c_char, c_void};
@@ -111,6 +113,7 @@ extern "system" fn DllMain(_: HMODULE, reason: u32, _: *mut c_void) -> BOOL {
         if !(loads::redirect(&list) && children::redirect(list)) {
             warn("Windows refuses a hook, so NVIDIA's libraries may be loaded in place of ours");
         }
+        exports::watch();
     }
     1
 }

@@ -51,7 +51,7 @@ pub enum Origin {
 pub fn of_gpu_file(bytes: &[u8]) -> Result<Vec<Found>> {
     if bytes.starts_with(b"\x7fELF") {
         let kernels = cubin(bytes).and_then(|(_, kernels)| kernels);
-        let code = Code::Cubin(kernels.context("it is a cubin, but damaged or cut short")?);
+        let code = of_cubin(bytes, kernels.context("it is a cubin, but damaged or cut short")?);
         return Ok(vec![Found { offset: 0, code }]);
     }
     let whole = 0..bytes.len();
@@ -149,12 +149,20 @@ fn stray_bytes(bytes: &[u8], section: &Range<usize>, gaps: &[Range<usize>]) -> O
     Some(Found { offset, code: Code::Damaged(why) })
 }
 
+/// One with line information has its PTX.
+fn of_cubin(bytes: &[u8], kernels: Vec<String>) -> Code {
+    let image = Image::from_bytes(bytes).ok().filter(|image| image.size() > 0);
+    image.map_or(Code::Cubin(kernels), |image| Code::Ptx(image, Origin::Fatbin))
+}
+
 fn cubins(bytes: &[u8]) -> Vec<(usize, Code)> {
     let (mut found, mut end) = (Vec::new(), 0);
     for start in memmem::find_iter(bytes, b"\x7fELF") {
         if let Some((size, kernels)) = (start >= end).then(|| cubin(&bytes[start..])).flatten() {
             end = start + size;
-            found.extend(kernels.filter(|it| !it.is_empty()).map(|it| (start, Code::Cubin(it))));
+            let whole = bytes.get(start..end).unwrap_or_default();
+            let kernels = kernels.filter(|it| !it.is_empty());
+            found.extend(kernels.map(|kernels| (start, of_cubin(whole, kernels))));
         }
     }
     found

@@ -388,7 +388,7 @@ fn blind_spots(wants: &Wants<'_>, report: &mut Report) {
         }),
         (!compilers.is_empty()).then(|| {
             let list = some_of(&compilers);
-            format!("the kernels that it makes as it runs ({list}); they must be PTX, not cubins")
+            format!("the kernels that it makes as it runs ({list}); for those, use `zluda run`")
         }),
         (imported("cuModuleLoad") || imported("cuLibraryLoad") || imported("cudaLibraryLoad"))
             .then(|| "the modules that it reads from other files, or unpacks as it runs".into()),

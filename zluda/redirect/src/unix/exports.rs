@@ -3,53 +3,14 @@
 //! Every way to a function reads that table: imports of each kind, `dlsym` and `dlvsym`. The
 //! loader's own `la_symbind` misses code built with `-fno-plt`, as conda-forge's and Rust's is.
 
-use std::ffi::{CStr, c_int, c_void};
-use std::{ptr, slice};
+use std::ffi::{CStr, c_int};
+use std::ptr;
 
 use object::NativeEndian;
 use object::elf::{self, FileHeader64, Sym64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 
-/// Memory straight from the kernel, as our C library's heap knows nothing of the program's threads.
-pub struct Mapping {
-    start: *mut c_void,
-    size: usize,
-}
-
-impl Mapping {
-    pub fn empty(size: usize) -> Option<Self> {
-        Self::new(size, libc::PROT_READ | libc::PROT_WRITE, libc::MAP_ANONYMOUS, -1)
-    }
-
-    fn of_file(path: &CStr) -> Option<Self> {
-        // SAFETY: the path is a C string, and the descriptor is ours. If it is -1 each call fails.
-        unsafe {
-            let file = libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC);
-            let size = usize::try_from(libc::lseek(file, 0, libc::SEEK_END)).ok();
-            let mapping = size.and_then(|size| Self::new(size, libc::PROT_READ, 0, file));
-            libc::close(file);
-            mapping
-        }
-    }
-
-    fn new(size: usize, access: c_int, flags: c_int, file: c_int) -> Option<Self> {
-        // SAFETY: the kernel chooses the place, so nothing is replaced.
-        let start =
-            unsafe { libc::mmap(ptr::null_mut(), size, access, libc::MAP_PRIVATE | flags, file, 0) };
-        (start != libc::MAP_FAILED).then(|| Self { start, size })
-    }
-
-    pub fn start(&self) -> *mut c_void {
-        self.start
-    }
-}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and no borrow of it outlives us.
-        unsafe { libc::munmap(self.start, self.size) };
-    }
-}
+use super::mapping::Mapping;
 
 /// Offers `substitute` the name and address of each exported function, and exports the address
 /// that it gives instead. A library that cannot be read or changed stays as it is.
@@ -63,8 +24,7 @@ pub unsafe fn replace(
     mut substitute: impl FnMut(&[u8], usize) -> Option<usize>,
 ) -> Option<()> {
     let (file, order) = (Mapping::of_file(path)?, NativeEndian);
-    // SAFETY: the mapping is readable, and outlives the slice.
-    let bytes = unsafe { slice::from_raw_parts(file.start.cast::<u8>(), file.size) };
+    let bytes = file.bytes();
     let header = FileHeader64::<NativeEndian>::parse(bytes).ok()?;
     let sections = header.sections(order, bytes).ok()?;
     let symbols = sections.symbols(order, bytes, elf::SHT_DYNSYM).ok()?;

@@ -9,7 +9,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::{mem, slice};
 
-use super::exports::{self, Mapping};
+#[cfg(unix)]
+use crate::unix::Pointers;
+#[cfg(windows)]
+type Pointers = Vec<*const c_char>;
 
 /// `nvrtcCompileProgram` and `nvJitLinkCreate` alike: an object, and its options.
 type Entry = unsafe extern "C" fn(*mut c_void, c_int, *const *const c_char) -> c_int;
@@ -27,8 +30,16 @@ struct Slot {
 }
 
 const ROW: usize = 8;
-const WRAPPERS: [[Entry; ROW]; 8] =
-    [row::<0>(), row::<1>(), row::<2>(), row::<3>(), row::<4>(), row::<5>(), row::<6>(), row::<7>()];
+const WRAPPERS: [[Entry; ROW]; 8] = [
+    row::<0>(),
+    row::<1>(),
+    row::<2>(),
+    row::<3>(),
+    row::<4>(),
+    row::<5>(),
+    row::<6>(),
+    row::<7>(),
+];
 static SLOTS: [Slot; ROW * WRAPPERS.len()] =
     [const { Slot { owner: AtomicUsize::new(0), original: AtomicUsize::new(0) } }; _];
 
@@ -40,26 +51,27 @@ const fn row<const R: usize>() -> [Entry; ROW] {
     ]
 }
 
-/// Wraps the library at `path` if it is one of the compilers, even under a packager's longer name.
-///
-/// # Safety
-/// As for [`exports::replace`].
-pub unsafe fn wrap(path: &CStr, base: usize, owner: usize) {
-    let name = super::file_name(path.to_bytes());
-    if !name.starts_with(b"libnvrtc") && !name.starts_with(b"libnvJitLink") {
-        return;
-    }
-    let wrapper_for = |name: &[u8], original| {
-        let takes_options = matches!(name, b"nvrtcCompileProgram" | b"nvJitLinkCreate")
-            || name.starts_with(b"__nvJitLinkCreate_");
-        let is_free = |slot: &Slot| slot.owner.load(Acquire) == 0;
-        let index = SLOTS.iter().position(is_free).filter(|_| takes_options)?;
-        SLOTS[index].original.store(original, Release);
-        SLOTS[index].owner.store(owner, Release);
-        Some(WRAPPERS.as_flattened()[index] as usize)
-    };
-    // SAFETY: the contract is the same, and a wrapper has the type of its function.
-    unsafe { exports::replace(path, base, wrapper_for) };
+/// Whether a library is one of the compilers, even under a packager's longer name.
+pub fn is_compiler(file_name: &[u8]) -> bool {
+    let name = file_name.strip_prefix(b"lib").unwrap_or(file_name);
+    let begins =
+        |start: &[u8]| name.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+    begins(b"nvrtc") || begins(b"nvJitLink")
+}
+
+/// If the function `name` at `address` takes options: a wrapper of its type, and the place that
+/// leads that wrapper to it. The caller holds the loader's lock.
+pub fn wrapper_for(
+    name: &[u8],
+    address: usize,
+    owner: usize,
+) -> Option<(usize, &'static AtomicUsize)> {
+    let takes_options = matches!(name, b"nvrtcCompileProgram" | b"nvJitLinkCreate")
+        || name.starts_with(b"__nvJitLinkCreate_");
+    let index = SLOTS.iter().position(|slot| takes_options && slot.owner.load(Acquire) == 0)?;
+    SLOTS[index].original.store(address, Release);
+    SLOTS[index].owner.store(owner, Release);
+    Some((WRAPPERS.as_flattened()[index] as usize, &SLOTS[index].original))
 }
 
 /// Frees a library's slots. They go on working until they are taken, as they must during exit.
@@ -78,9 +90,8 @@ unsafe extern "C" fn wrapper<const R: usize, const C: usize>(
     // program keeps that function's contract.
     unsafe {
         let original = mem::transmute::<usize, Entry>(SLOTS[R * ROW + C].original.load(Acquire));
-        let longer = with_line_information(count, options);
-        match &longer {
-            Some(list) => original(object, count + 1, list.start().cast()),
+        match with_line_information(count, options) {
+            Some(longer) => original(object, count + 1, longer.as_ptr()),
             None => original(object, count, options),
         }
     }
@@ -90,20 +101,19 @@ unsafe extern "C" fn wrapper<const R: usize, const C: usize>(
 ///
 /// # Safety
 /// `options` is null, or has `count` pointers that are null or C strings.
-unsafe fn with_line_information(count: c_int, options: *const *const c_char) -> Option<Mapping> {
+unsafe fn with_line_information(count: c_int, options: *const *const c_char) -> Option<Pointers> {
     let count = usize::try_from(count).ok().filter(|_| count < c_int::MAX && !options.is_null())?;
-    // SAFETY: by this function's contract. The mapping has room for one pointer more.
-    unsafe {
-        let options = slice::from_raw_parts(options, count);
-        let texts = options.iter().map(|&option| CStr::from_ptr(option).to_bytes());
-        if options.iter().any(|option| option.is_null()) || !would_lose_ptx(texts) {
-            return None;
-        }
-        let longer = Mapping::empty(size_of_val(options) + size_of::<usize>())?;
-        let list = longer.start().cast::<*const c_char>();
-        list.copy_from_nonoverlapping(options.as_ptr(), count);
-        list.add(count).write(LINE_INFORMATION.as_ptr());
-        Some(longer)
+    // SAFETY: by this function's contract.
+    let options = unsafe { slice::from_raw_parts(options, count) };
+    // SAFETY: each is a C string, as none is read if one is null.
+    let texts = options.iter().map(|&option| unsafe { CStr::from_ptr(option) }.to_bytes());
+    if options.iter().any(|option| option.is_null()) || !would_lose_ptx(texts) {
+        return None;
+    }
+    let parts = [options, &[LINE_INFORMATION.as_ptr()]];
+    cfg_select! {
+        unix => Pointers::joined(parts),
+        windows => Some(parts.concat()),
     }
 }
 

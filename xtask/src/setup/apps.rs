@@ -1,0 +1,113 @@
+//! The packaged programs that `cargo xtask apps` runs, and what they run on.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::apt::{self, Apt, Suites};
+use super::installer::{Component, Need, Site};
+use super::{conda, pip, tree};
+use crate::process;
+
+/// A virtual environment of exactly the packages in `xtask/python/NAME.txt`.
+macro_rules! python {
+    ($name:literal, $description:literal, $download_mb:literal, $disk_mb:literal) => {{
+        const PACKAGES: &str = include_str!(concat!("../../python/", $name, ".txt"));
+        Component {
+            name: concat!("python-", $name),
+            description: $description,
+            revision: checksum(PACKAGES),
+            download_mb: $download_mb,
+            disk_mb: $disk_mb,
+            need: pip::RECENT,
+            recipe: |site| pip::make_environment(site, PACKAGES),
+        }
+    }};
+}
+
+/// So that filled caches follow a list's every change.
+const fn checksum(text: &str) -> u32 {
+    let (mut bytes, mut sum) = (text.as_bytes(), 0_u32);
+    while let [first, rest @ ..] = bytes {
+        (bytes, sum) = (rest, sum.wrapping_mul(31).wrapping_add(*first as u32));
+    }
+    sum
+}
+
+pub const LINTERS: Component = python!("lint", "ruff and mypy, from PyPI", 45, 170);
+pub const COMPILERS: Component =
+    python!("compilers", "NVRTC 11.8 and 13.5, and nvJitLink 13.5, from PyPI", 120, 340);
+const CUDA: Component = python!("cuda", "cuda-python, Numba, CuPy and pytest, from PyPI", 400, 950);
+const NUMBA_CUDA: Component = python!("numba-cuda", "numba-cuda, from PyPI", 260, 750);
+const WARP: Component = python!("warp", "NVIDIA Warp, from PyPI", 170, 470);
+const XGBOOST: Component = python!("xgboost", "XGBoost, from PyPI", 185, 420);
+const GGUF: Component = python!("gguf", "Tools for llama.cpp's models, from PyPI", 30, 100);
+
+const HASHCAT: Component = Component {
+    name: "hashcat",
+    description: "hashcat 6.2.6, from Debian",
+    revision: 1,
+    download_mb: 15,
+    disk_mb: 85,
+    need: apt::NEED,
+    recipe: install_hashcat,
+};
+
+const LLAMA: Component = Component {
+    name: "llama.cpp",
+    description: "llama.cpp 7880 for CUDA and for the CPU, from conda-forge",
+    revision: 1,
+    download_mb: 880,
+    disk_mb: 2200,
+    need: conda::NEED,
+    recipe: install_llama,
+};
+
+const SMOLLM2: Component = Component {
+    name: "smollm2-135m",
+    description: "The model SmolLM2-135M-Instruct, from Hugging Face",
+    revision: 1,
+    download_mb: 275,
+    disk_mb: 275,
+    need: Need { is_met: || true, description: "nothing" },
+    recipe: install_smollm2,
+};
+
+/// For the programs that `cargo xtask test` runs too.
+pub const QUICK: [Component; 2] = [CUDA, HASHCAT];
+/// For the others. The model is fetched by [`GGUF`].
+pub const HEAVY: [Component; 6] = [NUMBA_CUDA, WARP, XGBOOST, LLAMA, GGUF, SMOLLM2];
+
+/// Without the OpenCL runtime that it depends on, which it would offer as a second device.
+fn install_hashcat(site: &Site) -> Result<()> {
+    let apt = Apt::open(site, Suites::Release)?;
+    let mut packages = apt.candidates(&["libminizip1", "libxxhash0"])?;
+    for name in ["hashcat", "hashcat-data"] {
+        packages.push(apt.of_series(name, "6.2.6")?);
+    }
+    apt.unpack(&packages, &site.folder, &["./usr/share/man", "./usr/share/doc"])?;
+    tree::link_libraries(&site.folder, "lib")
+}
+
+/// With all that they depend on, so that NVIDIA's cuBLAS lies in the RPATH as it does for a user.
+fn install_llama(site: &Site) -> Result<()> {
+    for (folder, build) in [("cuda", "cuda129_heccb243_0"), ("cpu", "cpu_mkl_h0393721_1")] {
+        let folder = site.folder.join(folder);
+        fs::create_dir(&folder)?;
+        conda::install_program(site, &folder, &format!("llama.cpp=7880={build}"))?;
+    }
+    Ok(())
+}
+
+fn install_smollm2(site: &Site) -> Result<()> {
+    const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+    const REVISION: &str = "12fd25f77366fa6b3b4b768ec3050bf629380bac";
+    let mut fetch = Command::new(super::cache()?.join(GGUF.name).join("bin/python"));
+    fetch.args(["-I", "-m", "huggingface_hub.cli.hf", "download", MODEL, "--revision", REVISION]);
+    fetch.args(["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]);
+    fetch.arg("--local-dir").arg(&site.folder).env("HF_HOME", &site.scratch);
+    process::with_progress("Fetching the model", || process::output(&mut fetch))?;
+    site.record(format!("{MODEL} {REVISION}"));
+    Ok(())
+}
