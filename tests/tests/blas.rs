@@ -50,6 +50,12 @@ fn triangular_systems_are_solved() {
 }
 
 #[test]
+fn sums_and_transposes_match_the_cpu() {
+    let program = Build::cuda(Cuda::V12, "blas/geam.cpp").cublas(Cuda::V12).build();
+    simulated(program).args(["floats", "doubles"]).run().clean();
+}
+
+#[test]
 fn every_major_version_multiplies_on_every_kind_of_stream() {
     for cuda in Cuda::ALL {
         gemm(cuda, &["streams"]).run().clean();

@@ -24,7 +24,7 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     for rung in rungs {
         let start = Instant::now();
         let outcome = rung.climb();
-        print!("{:<18}{:>4} s  ", rung.name, start.elapsed().as_secs());
+        print!("{:<19}{:>4} s  ", rung.name, start.elapsed().as_secs());
         match outcome {
             Ok(outcome) => {
                 println!("{}", result(&outcome));

@@ -151,7 +151,7 @@ fn faults_of_one_kernel() {
             "barrier.cluster.wait;",
             "`barrier.cluster` that arrives and waits apart is not supported",
         ),
-        ("mov.u32 r0, %clusterid.x;", "`%clusterid` is not supported"),
+        ("mov.u32 r0, %aggr_smem_size;", "`%aggr_smem_size` is not supported"),
         (
             "tex.2dms.v4.f32.s32 {f, f, f, f}, [t, {r0, r1, r2, r2}];",
             "CUDA cannot create a multisample texture",

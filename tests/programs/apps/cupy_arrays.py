@@ -66,14 +66,19 @@ def products() -> None:
     same(lambda _, a, b: a.reshape(4, 32, 128) @ b.reshape(4, 128, 32), A, B)
     same(lambda _, a, b: a.reshape(2, 1, 64, 128) @ b.reshape(1, 4, 128, 32), A, B)
     same(lambda _, x, y: x[:999] @ y[:999], X, Y)
+    same(lambda xp, a: xp.asfortranarray(a[:50]), A)
+
+
+def complex_product() -> None:
+    same(lambda _, a, b: a @ b, A + 1j * B, B - 1j * A)
 
 
 def reductions() -> None:
     same(lambda _, x: x.sum(), X)
     same(lambda _, x: x.argmax(), X)
     same(lambda _, x: x.reshape(100, -1).max(axis=1), X)
-    for dtype in np.float32, np.int64:
-        same(lambda _, x: x[3:].cumsum(), X.astype(dtype))
+    for dtype in np.float32, np.int16:
+        same(lambda _, x: x[3:].cumsum(dtype=x.dtype), X.astype(dtype))
     same(lambda xp, x: xp.bincount(x), np.abs(X).astype(np.int64))
 
 

@@ -58,6 +58,6 @@ damped[128, 32](on_device)
 # CUDA allows exp one ulp and sin two, and NumPy's have their own.
 np.testing.assert_array_max_ulp(on_device.copy_to_host(), np.exp(-angles) * np.sin(angles), 8)
 
-largest = cuda.reduce(lambda left, right: left if left > right else right)
-assert largest(cuda.to_device(angles)) == angles.max()
+total = cuda.reduce(lambda left, right: left + right)
+assert total(cuda.to_device(values)) == values.sum()
 print("exact, and exp and sin within 8 ulp")

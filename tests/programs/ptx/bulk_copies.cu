@@ -31,8 +31,12 @@ extern "C" __global__ void reverse(const uint8_t *in, uint8_t *out) {
     if (threadIdx.x < 2) asm volatile("mbarrier.init.shared.b64 [%0], 1;" :: "r"(in_shared(barriers + threadIdx.x)) : "memory");
     sync_cluster();
 
+    const bool is_alone = !__clusterIsSpecified() && __clusterSizeInBlocks() == 1 && !__clusterRelativeBlockRank() &&
+                          __clusterDim().x == 1 && !__clusterRelativeBlockIdx().x && __clusterGridDimInClusters().x == BLOCKS;
+    if (!is_alone) return;
+
     // A block goes on with the tile of any block whose launch it can cancel.
-    for (unsigned tile = blockIdx.x, parity = 0;; parity ^= 1) {
+    for (unsigned tile = __clusterIdx().x, parity = 0;; parity ^= 1) {
         const unsigned size = size_of(tile), at = in_shared(loaded), barrier = in_shared(barriers);
         if (threadIdx.x == 37) expect(barriers, size);
         asm volatile("{ .reg .pred p; .reg .b64 policy; setp.eq.u32 p, %4, 37; createpolicy.fractional.L2::evict_first.b64 policy;\n"

@@ -98,6 +98,10 @@ pub const LADDER: &[Rung] = &[
         &["_HHS_", "_SB_", "_DB_"],
         |it| scripts::run(it, "cuda", "cupy_arrays.py products"),
     ),
+    rung("cupy_complex", CUPY, "`@` of complex numbers", &[], |it| {
+        scripts::run(it, "cuda", "cupy_arrays.py complex_product")
+    })
+    .fails("CUBLAS_STATUS_NOT_SUPPORTED", "our cuBLAS has only real products"),
     rung(
         "cupy_algorithms",
         CUPY,
@@ -123,27 +127,52 @@ pub const LADDER: &[Rung] = &[
         "XGBoost 3.2.0",
         "Five trees of depth 3, against training on the CPU",
         &["HistKernel", "EvaluateSplitsKernel"],
-        |it| scripts::run(it, "xgboost", "xgboost_trees.py"),
+        |it| scripts::run(it, "xgboost", "trees.py xgboost"),
+    )
+    .heavy(),
+    rung(
+        "lightgbm",
+        "LightGBM 4.4.0",
+        "Five trees of eight leaves, against training on the CPU",
+        &["ConstructHistogram", "FindBestSplits"],
+        scripts::lightgbm,
+    )
+    .heavy(),
+    rung(
+        "llama_q4",
+        LLAMA,
+        "A random model in Q4_K_M, against the CPU build: batches with and without flash attention, then single tokens",
+        &["mul_mat_q", "mul_mat_vec_q", "flash_attn", "soft_max"],
+        |it| llama::divergence(it, "Q4_K_M"),
     )
     .heavy(),
     rung(
         "llama_f16",
         LLAMA,
-        "A random model with f16 weights, against the CPU build: in batches with and without flash attention, and token by token",
-        &["Cijk_", "flash_attn", "soft_max", "mul_mat_vec_f"],
-        |it| llama::divergence(it, "f16"),
+        "The same in f16; the single tokens with `GGML_CUDA_DISABLE_FUSION=1`",
+        &["_HHS_", "mul_mat_vec_f", "flash_attn", "soft_max"],
+        |it| llama::divergence(it, "F16"),
     )
-    .heavy(),
-    rung("llama_q4", LLAMA, "The same with Q4_K_M weights", &["mul_mat_q", "mul_mat_vec_q"], |it| {
-        llama::divergence(it, "Q4_K_M")
-    })
     .heavy(),
     rung(
-        "llama_smollm2",
+        "llama_smollm2_q8",
         LLAMA,
-        "Eight tokens from SmolLM2-135M-Instruct in f16, against the CPU build",
-        &["mul_mat_vec_f", "rope_norm"],
-        llama::completion,
+        "Eight tokens from SmolLM2-135M-Instruct in Q8_0, against the CPU build",
+        &["mul_mat_vec_q", "rope_norm"],
+        |it| llama::completion(it, "Q8_0", true),
     )
+    .heavy(),
+    rung(
+        "llama_smollm2_f16",
+        LLAMA,
+        "The same in f16, with `GGML_CUDA_DISABLE_FUSION=1`",
+        &["mul_mat_vec_f", "rope_norm"],
+        |it| llama::completion(it, "F16", false),
+    )
+    .heavy(),
+    rung("llama_fused_f16", LLAMA, "The same without that setting", &["mul_mat_vec_f"], |it| {
+        llama::completion(it, "F16", true)
+    })
+    .fails("the GPU wrote", "a race in this build's fused kernel gives wrong text")
     .heavy(),
 ];

@@ -10,6 +10,9 @@ use crate::{program_source, python, tool, workspace};
 
 /// On the CPU, a change of batch size gives a tenth of this, and quantising ten times as much.
 const DIVERGENCE_LIMIT: f64 = 0.005;
+/// For a single token, build 7880 fuses two products of unquantised weights into a kernel whose
+/// blocks overwrite the vector that later blocks read. This variable turns that off.
+const UNFUSED: &str = "GGML_CUDA_DISABLE_FUSION";
 const PROMPT: &str = "The capital of France is";
 
 fn program(build: &str, name: &str) -> PathBuf {
@@ -17,33 +20,34 @@ fn program(build: &str, name: &str) -> PathBuf {
 }
 
 /// The same program for the CPU, and for the GPU with every layer on it.
-fn both(trial: &Trial, name: &str, arguments: &str) -> [Command; 2] {
+fn both(trial: &Trial, name: &str, arguments: &str, is_fused: bool) -> [Command; 2] {
     let mut both = [trial.native(program("cpu", name)), trial.simulated(program("cuda", name))];
-    both[1].args(["-ngl", "99"]).env_remove("GGML_CUDA_DISABLE_GRAPHS");
+    both[1].args(["-ngl", "99"]).env_remove("GGML_CUDA_DISABLE_GRAPHS").env_remove(UNFUSED);
+    both[1].envs((!is_fused).then_some((UNFUSED, "1")));
     for command in &mut both {
-        command.args(arguments.split(' '));
+        command.args(["-m", "model"]).args(arguments.split(' '));
     }
     both
 }
 
-/// Writes the file `f16`, of a stored model or else of a random one.
-fn write_model(trial: &Trial, stored: Option<PathBuf>) -> Result<()> {
+/// Writes the file `model` with `weights` of this kind: a stored model, or else a random one.
+fn write_model(trial: &Trial, stored: Option<PathBuf>, weights: &str) -> Result<()> {
     let mut write = trial.native(python("gguf"));
-    write.arg("-I").arg(program_source("apps/gguf_models.py")).arg("f16").args(stored);
-    succeeded(&mut write).map(drop)
+    succeeded(
+        write.arg("-I").arg(program_source("apps/gguf_models.py")).arg("whole").args(stored),
+    )?;
+    let mut quantise = trial.native(program("cpu", "llama-quantize"));
+    succeeded(quantise.args(["whole", "model", weights])).map(drop)
 }
 
-/// How far the GPU's probabilities are from the CPU's, with `weights` of this kind.
+/// How far the GPU's probabilities are from the CPU's.
 pub fn divergence(trial: &Trial, weights: &str) -> Result<String> {
-    write_model(trial, None)?;
-    if weights != "f16" {
-        succeeded(trial.native(program("cpu", "llama-quantize")).args(["f16", weights, weights]))?;
-    }
+    write_model(trial, None, weights)?;
     let mut means = Vec::new();
     // A batch takes products of matrices. Single tokens take those of vectors, and go through graphs.
-    for options in ["-b 32 --chunks 8", "-b 32 --chunks 8 -fa off", "-b 32 -ub 1 --chunks 2"] {
-        let arguments = format!("-m {weights} -c 32 {options} --kl-divergence-base base -f");
-        let [mut cpu, mut gpu] = both(trial, "llama-perplexity", &arguments);
+    for (options, is_fused) in [("-ub 32", true), ("-fa off", true), ("-ub 1", weights != "F16")] {
+        let arguments = format!("-c 32 -b 32 --chunks 8 {options} --kl-divergence-base base -f");
+        let [mut cpu, mut gpu] = both(trial, "llama-perplexity", &arguments, is_fused);
         let text = workspace().join("LICENSE-MIT");
         succeeded(cpu.arg(&text))?;
         let ran = succeeded(gpu.arg(&text).arg("--kl-divergence"))?;
@@ -57,13 +61,13 @@ pub fn divergence(trial: &Trial, weights: &str) -> Result<String> {
     Ok(format!("mean KL divergences of {}; the limit is {DIVERGENCE_LIMIT}", means.join(", ")))
 }
 
-pub fn completion(trial: &Trial) -> Result<String> {
-    write_model(trial, Some(tool("smollm2-135m")))?;
-    let arguments = "-m f16 -no-cnv -n 8 --temp 0 -c 256 --no-warmup -p";
-    let [cpu, gpu] = both(trial, "llama-completion", arguments)
+pub fn completion(trial: &Trial, weights: &str, is_fused: bool) -> Result<String> {
+    write_model(trial, Some(tool("smollm2-135m")), weights)?;
+    let arguments = "-no-cnv -n 8 --temp 0 -c 256 --no-warmup -p";
+    let [cpu, gpu] = both(trial, "llama-completion", arguments, is_fused)
         .map(|mut command| succeeded(command.arg(PROMPT)).map(|ran| ran.stdout));
     let (cpu, gpu) = (cpu?, gpu?);
     ensure!(cpu.contains("Paris"), "the model is broken: the CPU wrote {cpu:?}");
     ensure!(gpu == cpu, "the GPU wrote {gpu:?}, and the CPU {cpu:?}");
-    Ok(format!("the same text: \"{}\"", gpu.trim()))
+    Ok(format!("the same text, \"{}\"", gpu.trim()))
 }

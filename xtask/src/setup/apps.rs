@@ -49,9 +49,21 @@ const HASHCAT: Component = Component {
     description: "hashcat 6.2.6, from Debian",
     revision: 1,
     download_mb: 15,
-    disk_mb: 85,
+    disk_mb: 110,
     need: apt::NEED,
     recipe: install_hashcat,
+};
+
+const LIGHTGBM: Component = Component {
+    name: "lightgbm",
+    description: "LightGBM 4.4.0 for CUDA, from conda-forge",
+    revision: 1,
+    download_mb: 800,
+    disk_mb: 2500,
+    need: conda::NEED,
+    recipe: |site| {
+        conda::install_program(site, &site.folder, "lightgbm=4.4.0=cuda_py3.11h2bba0a7_3")
+    },
 };
 
 const LLAMA: Component = Component {
@@ -77,7 +89,7 @@ const SMOLLM2: Component = Component {
 /// For the programs that `cargo xtask test` runs too.
 pub const QUICK: [Component; 2] = [CUDA, HASHCAT];
 /// For the others. The model is fetched by [`GGUF`].
-pub const HEAVY: [Component; 6] = [NUMBA_CUDA, WARP, XGBOOST, LLAMA, GGUF, SMOLLM2];
+pub const HEAVY: [Component; 7] = [NUMBA_CUDA, WARP, XGBOOST, LIGHTGBM, LLAMA, GGUF, SMOLLM2];
 
 /// Without the OpenCL runtime that it depends on, which it would offer as a second device.
 fn install_hashcat(site: &Site) -> Result<()> {

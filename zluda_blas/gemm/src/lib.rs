@@ -6,6 +6,7 @@
 mod element;
 mod kernel_files;
 mod solve;
+mod sum;
 
 use std::ffi::c_void;
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ use zluda_common::rocm;
 
 pub use element::Element;
 pub use solve::System;
+pub use sum::{Sum, Term};
 
 /// Why the layers below a library could not do its work.
 #[derive(Debug, thiserror::Error)]
@@ -101,6 +103,13 @@ fn check(status: rocblas_status) -> Result<(), Error> {
             Ok(())
         }
         failure => Err(Error::Rocblas(failure)),
+    }
+}
+
+fn operation(transpose: bool) -> rocblas_operation {
+    match transpose {
+        true => rocblas_operation::rocblas_operation_transpose,
+        false => rocblas_operation::rocblas_operation_none,
     }
 }
 
@@ -227,8 +236,7 @@ impl Multiplier {
             // The same for real numbers, but it keeps rocBLAS 5 from handing a product with one row
             // or column to its gemv, which has no WMMA and rounds bfloat16 twice.
             true if input.size() == 2 => rocblas_operation::rocblas_operation_conjugate_transpose,
-            true => rocblas_operation::rocblas_operation_transpose,
-            false => rocblas_operation::rocblas_operation_none,
+            _ => operation(transpose),
         };
         let address = |matrix: Matrix| ptr::without_provenance_mut::<c_void>(matrix.address);
         let [op_a, op_b] = [product.transpose_a, product.transpose_b].map(operation);

@@ -2,12 +2,10 @@
 
 use std::ptr;
 
-use rocblas_sys::{
-    rocblas_diagonal, rocblas_fill, rocblas_operation, rocblas_side, rocblas_status,
-};
+use rocblas_sys::{rocblas_diagonal, rocblas_fill, rocblas_side, rocblas_status};
 use zluda_common::driver::{Buffer, Work};
 
-use crate::{Addressing, Error, Matrix, Multiplier, check};
+use crate::{Addressing, Error, Matrix, Multiplier, check, operation};
 
 /// `B = alpha * op(A)⁻¹ * B`, or with `A` on the right, for each of a batch. `B` has `m` rows and
 /// `n` columns. A batch of [`Addressing::Strided`] is one system.
@@ -71,10 +69,7 @@ impl Multiplier {
             true => rocblas_fill::rocblas_fill_upper,
             false => rocblas_fill::rocblas_fill_lower,
         };
-        let operation = match system.transpose {
-            true => rocblas_operation::rocblas_operation_transpose,
-            false => rocblas_operation::rocblas_operation_none,
-        };
+        let operation = operation(system.transpose);
         let diagonal = match system.unit_diagonal {
             true => rocblas_diagonal::rocblas_diagonal_unit,
             false => rocblas_diagonal::rocblas_diagonal_non_unit,

@@ -8,7 +8,7 @@ use zluda_gemm::{Addressing, Element, Matrix};
 use crate::error::{Result, require};
 use crate::product::{Call, Types};
 
-fn matrix<T>(address: *const T, leading: c_int, batch_stride: i64) -> Matrix {
+pub(super) fn matrix<T>(address: *const T, leading: c_int, batch_stride: i64) -> Matrix {
     Matrix { address: address.addr(), leading, batch_stride }
 }
 

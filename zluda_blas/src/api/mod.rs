@@ -3,6 +3,7 @@
 #![expect(non_snake_case, reason = "the exports find these functions by their C names")]
 #![expect(missing_docs, clippy::missing_safety_doc, reason = "cuBLAS's manual is their contract")]
 
+pub mod geam;
 pub mod gemm;
 pub mod settings;
 pub mod status;

@@ -33,7 +33,7 @@ macro_rules! release {
         /// The functions of one major version.
         pub mod $module {
             use super::*;
-            pub use crate::api::{gemm::*, settings::*, status::*, trsm::*};
+            pub use crate::api::{geam::*, gemm::*, settings::*, status::*, trsm::*};
 
             pub(super) fn release() -> Release {
                 $release

@@ -10,11 +10,8 @@ pub(super) const OPCODES: &[&str] = &[
     "wgmma", "tcgen05", "multimem", "tensormap", "mapa", "getctarank", "setmaxnreg",
 ];
 
-/// How the names of their special registers begin.
-#[rustfmt::skip]
-pub(super) const REGISTERS: &[&str] = &[
-    "%cluster", "%ncluster", "%is_explicit_cluster", "%aggr_smem_size",
-];
+/// Their special registers.
+pub(super) const REGISTERS: &[&str] = &["%aggr_smem_size"];
 
 /// How their modifiers begin.
 #[rustfmt::skip]

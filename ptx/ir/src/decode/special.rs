@@ -21,12 +21,15 @@ const GROUP_SCRATCH: Layout = Layout { size: 288, align: 16, stride: 1 };
 pub(super) const MEMBERS: [&str; 4] = ["x", "y", "z", "w"];
 
 /// The register `name` by axis, if it is a vector.
-pub(super) fn vector(name: &str) -> Option<fn(u8) -> Special> {
+pub(super) fn vector(name: &str) -> Option<fn(u8) -> Operand> {
     match name {
-        "%tid" => Some(Special::Tid),
-        "%ntid" => Some(Special::Ntid),
-        "%ctaid" => Some(Special::Ctaid),
-        "%nctaid" => Some(Special::Nctaid),
+        "%tid" => Some(|axis| Operand::Special(Special::Tid(axis))),
+        "%ntid" => Some(|axis| Operand::Special(Special::Ntid(axis))),
+        // Each block is a cluster of one.
+        "%ctaid" | "%clusterid" => Some(|axis| Operand::Special(Special::Ctaid(axis))),
+        "%nctaid" | "%nclusterid" => Some(|axis| Operand::Special(Special::Nctaid(axis))),
+        "%cluster_ctaid" => Some(|_| Operand::Immediate(0)),
+        "%cluster_nctaid" => Some(|_| Operand::Immediate(1)),
         _ => None,
     }
 }
@@ -41,12 +44,15 @@ fn is_numbered(name: &str, prefix: &str, count: u8) -> bool {
 impl Decoder<'_, '_> {
     /// The value of `name.member`, or `None` if PTX has no special register of that name.
     pub fn special(&mut self, name: &str, member: Option<&str>) -> Result<Option<Operand>> {
-        if later::REGISTERS.iter().any(|start| name.starts_with(start)) {
+        if later::REGISTERS.contains(&name) {
             return Err(Fault::unsupported(format!("`{name}` is not supported")));
+        }
+        if name.starts_with('%') && name.contains("cluster") {
+            self.require_lone_block(name)?;
         }
         if let Some(register) = vector(name) {
             return match member.and_then(lane) {
-                Some(axis @ 0..3) => Ok(Some(Operand::Special(register(axis as u8)))),
+                Some(axis @ 0..3) => Ok(Some(register(axis as u8))),
                 Some(_) => Ok(Some(Operand::Immediate(0))),
                 None => Err(Fault::malformed(format!("`{name}` needs `.x`, `.y`, `.z` or `.w`"))),
             };
@@ -55,6 +61,8 @@ impl Decoder<'_, '_> {
             |below, own, above| Operand::Special(Special::Lanemask { below, own, above });
         Ok(Some(match name {
             _ if member.is_some() => return Ok(None),
+            "%cluster_ctarank" | "%is_explicit_cluster" => Operand::Immediate(0),
+            "%cluster_nctarank" => Operand::Immediate(1),
             "%laneid" => Operand::Special(Special::Laneid),
             "%warpid" => Operand::Special(Special::Warpid),
             "%nwarpid" => Operand::Immediate(WARPS_PER_MULTIPROCESSOR),

@@ -37,7 +37,7 @@ impl<'a> Decoder<'a, '_> {
             return Err(m.refuse("shared::cluster"));
         }
         if is_load && m.flag("shared::cluster") {
-            self.require_lone_block(m)?;
+            self.require_lone_block(m.opcode)?;
         } else {
             m.required(&[("shared::cta", ())])?;
         }

@@ -47,8 +47,8 @@ fn split_barrier() -> Fault {
 }
 
 impl<'a> Decoder<'a, '_> {
-    pub(super) fn require_lone_block(&self, m: &Modifiers<'_>) -> Result<()> {
-        let refusal = || format!("`{}` in a cluster of several blocks is not supported", m.opcode);
+    pub fn require_lone_block(&self, name: &str) -> Result<()> {
+        let refusal = || format!("`{name}` in a cluster of several blocks is not supported");
         if self.globals.has_clusters { Err(Fault::unsupported(refusal())) } else { Ok(()) }
     }
 
@@ -58,7 +58,7 @@ impl<'a> Decoder<'a, '_> {
         is_aligned: bool,
         operands: Operands<'a>,
     ) -> Result<()> {
-        self.require_lone_block(m)?;
+        self.require_lone_block(m.opcode)?;
         let waits = m.required(&[("arrive", false), ("wait", true)])?;
         m.option(&[("release", ()), ("relaxed", ()), ("acquire", ())]);
         m.finish()?;
@@ -72,7 +72,7 @@ impl<'a> Decoder<'a, '_> {
     /// `clusterlaunchcontrol`. A request to take over a block that has not begun may always fail, and
     /// here it does: each block runs for itself.
     pub fn launch_control(&mut self, m: &mut Modifiers<'_>, operands: Operands<'a>) -> Result<()> {
-        self.require_lone_block(m)?;
+        self.require_lone_block(m.opcode)?;
         let [first, second] = operands else { return Err(wrong_count()) };
         if m.required(&[("try_cancel", true), ("query_cancel", false)])? {
             let words = ["async", "shared::cta", "mbarrier::complete_tx::bytes", "b128"];
