@@ -31,7 +31,7 @@ extern "C" __global__ void reverse(const uint8_t *in, uint8_t *out) {
     if (threadIdx.x < 2) asm volatile("mbarrier.init.shared.b64 [%0], 1;" :: "r"(in_shared(barriers + threadIdx.x)) : "memory");
     sync_cluster();
 
-    const bool is_alone = !__clusterIsSpecified() && __clusterSizeInBlocks() == 1 && !__clusterRelativeBlockRank() &&
+    const bool is_alone = !__clusterDimIsSpecified() && __clusterSizeInBlocks() == 1 && !__clusterRelativeBlockRank() &&
                           __clusterDim().x == 1 && !__clusterRelativeBlockIdx().x && __clusterGridDimInClusters().x == BLOCKS;
     if (!is_alone) return;
 

@@ -39,7 +39,10 @@ pub fn crack(trial: &Trial) -> Result<String> {
         let options = "-a 3 -n 1 -u 1 -T 32 --force --quiet --potfile-disable -o found \
                        --backend-ignore-hip --backend-ignore-opencl hashes ?l?l?l";
         let ran = hashcat.args(options.split(' ')).run();
-        ensure!(ran.status.code() == Some(EXHAUSTED), "{ran:#?}");
+        ensure!(
+            ran.status.code() == Some(EXHAUSTED) && !ran.stderr.contains("zluda: error"),
+            "{ran:#?}"
+        );
 
         let found = fs::read_to_string(folder.join("found"))?;
         fs::remove_file(folder.join("found"))?;

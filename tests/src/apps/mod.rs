@@ -103,7 +103,7 @@ impl Trial {
     }
 }
 
-/// Runs `command`, which must succeed. So must all its calls to us, though it may ignore them.
+/// Runs `command`, which must succeed. An error that we log fails it too, as the program may ignore one.
 fn succeeded(command: &mut Command) -> Result<Ran> {
     let ran = command.run();
     let is_right = ran.status.success() && !ran.stderr.contains("zluda: error");
