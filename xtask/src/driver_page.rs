@@ -35,10 +35,6 @@ const REASONS: &[(&str, &str)] = &[
         "They apply only to sparse, deferred or planar arrays, which cannot be made.",
     ),
     (
-        "cuMemPoolExport cuMemPoolImport",
-        "A pool's blocks are separate allocations, which no one handle could name to another process.",
-    ),
-    (
         "cuMemGetHandleForAddressRange cuFlushGPUDirectRDMAWrites",
         "They serve network cards that reach the GPU's memory, which could not be tested.",
     ),

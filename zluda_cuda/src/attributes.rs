@@ -78,7 +78,9 @@ pub fn attribute(device: &Device, attribute: Attribute) -> Result<i32> {
         Attribute::CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED => {
             (cfg!(unix) && has_virtual_memory()).into()
         }
-        Attribute::CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED
+        // Among a pool's handle types, 1 is a file descriptor.
+        Attribute::CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES
+        | Attribute::CU_DEVICE_ATTRIBUTE_IPC_EVENT_SUPPORTED
         | Attribute::CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS => cfg!(unix).into(),
 
         // The features that work.

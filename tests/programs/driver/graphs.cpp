@@ -372,6 +372,23 @@ CASE(launches_of_one_instance_are_ordered) {
     SHOW(*number);
 }
 
+CASE(wide_and_deep) {
+    start_with_graph();
+    Nodes layer;
+    for (int depth = 0; depth < 50; depth++) {
+        Nodes next(8);
+        for (CUgraphNode &it : next) MUST(cuGraphAddKernelNode(&it, graph, layer.data(), layer.size(), call(add, depth)));
+        layer = next;
+    }
+    digit(graph, 1, layer);
+    CUgraph clone;
+    CUgraphExecUpdateResultInfo info;
+    MUST(cuGraphClone(&clone, graph));
+    CUgraphExec executable = instance(graph);
+    TRY(cuGraphExecUpdate(executable, clone, &info));
+    SHOW(run(executable));
+}
+
 CASE(nodes_of_two_contexts) {
     start_with_graph();
     CUgraphNode first = digit(graph, 1);

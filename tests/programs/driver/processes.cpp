@@ -117,6 +117,47 @@ CASE(virtual_memory) {
     });
 }
 
+CASE(pools) {
+    pair([] {
+        CUmemPoolProps kind{CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+        CUmemoryPool pool, unshared;
+        CUmemPoolPtrExportData ticket;
+        CUdeviceptr memory, other;
+        int descriptor, kinds;
+        MUST(cuDeviceGetAttribute(&kinds, CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES, 0));
+        SHOW(kinds & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+        MUST(cuDeviceGetDefaultMemPool(&unshared, 0));
+        TRY(cuMemPoolCreate(&pool, &kind));
+        TRY(cuMemPoolExportToShareableHandle(&descriptor, unshared, kind.handleTypes, 0));
+        TRY(cuMemPoolExportToShareableHandle(&descriptor, pool, kind.handleTypes, 0));
+        MUST(cuMemAllocAsync(&other, 64, nullptr));
+        MUST(cuMemAllocFromPoolAsync(&memory, 64, pool, nullptr));
+        MUST(cuMemsetD32(memory, 7, 1));
+        MUST(cuCtxSynchronize());
+        TRY(cuMemPoolExportPointer(&ticket, other));
+        TRY(cuMemPoolExportPointer(&ticket, memory));
+        pass(descriptor), send(ticket), receive();
+        SHOW(peek(memory + 4));
+    }, [] {
+        CUmemoryPool pool, unshared;
+        CUdeviceptr memory;
+        size_t descriptor = pass();
+        auto ticket = receive<CUmemPoolPtrExportData>();
+        MUST(cuDeviceGetDefaultMemPool(&unshared, 0));
+        TRY(cuMemPoolImportFromShareableHandle(&pool, (void *)descriptor, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+        close(descriptor);
+        TRY(cuMemAllocFromPoolAsync(&memory, 64, pool, nullptr));
+        TRY(cuMemPoolImportPointer(&memory, unshared, &ticket));
+        TRY(cuMemPoolImportPointer(&memory, pool, &ticket));
+        SHOW(peek(memory));
+        MUST(store(function(load(), "fill"), memory + 4, 8));
+        TRY(cuMemFreeAsync(memory, nullptr));
+        MUST(cuCtxSynchronize());
+        TRY(cuMemPoolDestroy(pool));
+        send('.');
+    });
+}
+
 CASE(events) {
     pair([] {
         CUevent event, plain;

@@ -21,7 +21,7 @@ fn device_at(location: &CUmemLocation) -> Result<&'static Device> {
     }
 }
 
-fn ensure_is_descriptor(kind: HandleType) -> Result {
+pub(super) fn ensure_is_descriptor(kind: HandleType) -> Result {
     match kind {
         HandleType::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR if cfg!(unix) => Ok(()),
         HandleType::CU_MEM_HANDLE_TYPE_NONE => Err(Error::INVALID_VALUE),

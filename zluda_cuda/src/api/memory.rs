@@ -9,7 +9,7 @@ use crate::attributes::PITCH_ALIGNMENT;
 use crate::context::Life;
 use crate::error::{Error, Result, require};
 use crate::graph::{self, capture};
-use crate::memory::{self, Kind, Owner, Place};
+use crate::memory::{self, Kind, Owner, Place, sharing};
 use crate::{driver, hip};
 
 fn allocate(address: &Out<CUdeviceptr>, kind: Kind, size: usize) -> Result {
@@ -53,6 +53,7 @@ pub fn cuMemFree_v2(address: CUdeviceptr) -> Result {
         return block.map(drop);
     }
     memory::free(address, |it| !it.is_host_memory() && !it.is_variable)
+        .or_else(|error| sharing::close(address, true).or(Err(error)))
 }
 
 pub fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) -> Result {

@@ -30,6 +30,8 @@ mod module;
 mod peer;
 mod pointer;
 mod pool;
+#[cfg(unix)]
+mod pool_sharing;
 mod sharing;
 mod staged_launch;
 mod stream;
@@ -59,6 +61,8 @@ pub use module::*;
 pub use peer::*;
 pub use pointer::*;
 pub use pool::*;
+#[cfg(unix)]
+pub use pool_sharing::*;
 pub use sharing::*;
 pub use staged_launch::*;
 pub use stream::*;

@@ -11,7 +11,7 @@ use crate::driver;
 use crate::error::{Error, Result, require};
 use crate::graph::{self, Edge, Graph, capture};
 use crate::memory::{self, Kind, Owner};
-use crate::pool::Pool;
+use crate::pool::{Pool, Reach};
 use crate::stream::{Milestone, Stream};
 
 /// Most of these functions call a wrong device an invalid value.
@@ -49,11 +49,15 @@ pub fn cuMemPoolCreate(handle: Out<CUmemoryPool>, properties: Option<&CUmemPoolP
     handle.require()?;
     let it = properties.ok_or(Error::INVALID_VALUE)?;
     let device = home(Some(&it.location), it.allocType)?;
-    if it.handleTypes != CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE || it.usage != 0 {
-        return Err(Error::unsupported("a pool for other processes or for decompression"));
+    if it.usage != 0 {
+        return Err(Error::unsupported("a pool for decompression"));
     }
+    let reach = match it.handleTypes {
+        CUmemAllocationHandleType::CU_MEM_HANDLE_TYPE_NONE => Reach::Private,
+        kind => super::ensure_is_descriptor(kind).map(|()| Reach::Shared)?,
+    };
     let limit = if it.maxSize == 0 { usize::MAX } else { it.maxSize };
-    Ok(handle.set(Pool::create(device, limit).handle())?)
+    Ok(handle.set(Pool::create(device, limit, reach).handle())?)
 }
 
 pub fn cuMemPoolDestroy(pool: CUmemoryPool) -> Result {

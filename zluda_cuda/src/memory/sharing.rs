@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Kind, Owner};
+use super::{Allocation, Kind, Owner};
 use crate::context::Life;
 use crate::error::{Error, Result, require};
 use crate::hip::{self, SharedHandle};
@@ -16,12 +16,11 @@ static OPENED: Mutex<BTreeMap<(u64, SharedHandle), Opened>> = Mutex::new(BTreeMa
 struct Opened {
     address: u64,
     count: usize,
+    /// Whether the program frees it, in place of closing it.
+    is_pooled: bool,
 }
 
-/// The handle of the whole allocation around `address`.
-pub fn export(address: u64) -> Result<SharedHandle> {
-    let allocation = super::find(address).ok_or(Error::INVALID_VALUE)?.allocation;
-    require(allocation.may_be_shared())?;
+pub fn export(allocation: &Allocation) -> Result<SharedHandle> {
     allocation.owner.device().bind()?;
     // A guest knows memory that it has opened before by its handle.
     let mut handle = allocation.shared.lock();
@@ -29,7 +28,7 @@ pub fn export(address: u64) -> Result<SharedHandle> {
     Ok(**handle.insert(exported))
 }
 
-pub fn open(life: Arc<Life>, handle: SharedHandle) -> Result<u64> {
+pub fn open(life: Arc<Life>, handle: SharedHandle, is_pooled: bool) -> Result<u64> {
     require(handle != [0; 64])?;
     let (mut all, key) = (OPENED.lock(), (life.id, handle));
     if let Some(opened) = all.get_mut(&key) {
@@ -38,14 +37,16 @@ pub fn open(life: Arc<Life>, handle: SharedHandle) -> Result<u64> {
     }
     let (memory, size) = hip::Memory::import(handle)?;
     let address = super::adopt(Owner::Context(life), Arc::new(memory), Kind::Device, size, true);
-    all.insert(key, Opened { address, count: 1 });
+    all.insert(key, Opened { address, count: 1, is_pooled });
     Ok(address)
 }
 
-pub fn close(address: u64) -> Result {
+pub fn close(address: u64, is_pooled: bool) -> Result {
     let mut all = OPENED.lock();
-    let (&key, opened) =
-        all.iter_mut().find(|(_, it)| it.address == address).ok_or(Error::INVALID_VALUE)?;
+    let (&key, opened) = all
+        .iter_mut()
+        .find(|(_, it)| (it.address, it.is_pooled) == (address, is_pooled))
+        .ok_or(Error::INVALID_VALUE)?;
     opened.count -= 1;
     if opened.count > 0 {
         return Ok(());

@@ -38,11 +38,11 @@ pub struct Pools {
 
 impl Device {
     pub fn default_pool(&'static self) -> Arc<Pool> {
-        self.pools.default.get_or_init(|| Pool::create(self, usize::MAX)).clone()
+        self.pools.default.get_or_init(|| Pool::create(self, usize::MAX, Reach::Private)).clone()
     }
 
     pub fn graph_pool(&'static self) -> Arc<Pool> {
-        self.pools.for_graphs.get_or_init(|| Pool::create(self, usize::MAX)).clone()
+        self.pools.for_graphs.get_or_init(|| Pool::create(self, usize::MAX, Reach::Private)).clone()
     }
 
     pub fn current_pool(&'static self) -> Arc<Pool> {
@@ -86,9 +86,20 @@ pub fn release_excess(life: &Life) {
     pools.all.lock().retain(|pool| !is_spent(pool));
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Private,
+    /// Other processes may open its allocations.
+    Shared,
+    /// Another process's, from which nothing can be allocated.
+    #[cfg_attr(windows, allow(dead_code))]
+    Foreign,
+}
+
 pub struct Pool {
     handle: usize,
     pub device: &'static Device,
+    pub reach: Reach,
     pub stock: Mutex<Stock>,
     /// The other devices that the program has opened it to.
     guests: Mutex<BTreeSet<CUdevice>>,
@@ -96,10 +107,15 @@ pub struct Pool {
 
 impl Pool {
     /// A pool that never holds more than `limit` bytes.
-    pub fn create(device: &'static Device, limit: usize) -> Arc<Self> {
+    pub fn create(device: &'static Device, limit: usize, reach: Reach) -> Arc<Self> {
         let stock = Mutex::new(Stock::new(limit));
-        let pool =
-            POOLS.insert_with(|handle| Pool { handle, device, stock, guests: Mutex::default() });
+        let pool = POOLS.insert_with(|handle| Pool {
+            handle,
+            device,
+            reach,
+            stock,
+            guests: Mutex::default(),
+        });
         device.pools.all.lock().push(pool.clone());
         pool
     }
@@ -155,6 +171,7 @@ impl Pool {
 
     /// Allocates `size` bytes, more than none, for work from now on in `stream`, or else anywhere.
     pub fn allocate(self: &Arc<Self>, size: usize, stream: Option<&Stream>) -> Result<u64> {
+        require(self.reach != Reach::Foreign)?;
         if size > self.device.properties.totalGlobalMem {
             return Err(Error::OUT_OF_MEMORY);
         }
