@@ -79,6 +79,7 @@ fn all_behave_the_same_on_rocm_6() {
 fn calls_that_crash_nvidias_driver_give_a_status_and_what_is_missing_is_named_once() {
     let ran = simulated(program("guards")).run().success();
     assert!(ran.stdout.contains("peek(out) = 9"), "{ran:?}");
+    assert!(ran.stdout.contains(&format!("peek(out + 4) = {}", 768 * 768)), "{ran:?}");
     let [function, kernel, _place, _source, _marker] = ran.stderr.lines().collect::<Vec<_>>()[..]
     else {
         panic!("{}", ran.stderr)

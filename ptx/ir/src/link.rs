@@ -22,6 +22,9 @@ use crate::system::{self, Service};
 /// The compute capability that the driver reports.
 const OUR_TARGET: u32 = 86;
 
+/// How the names in `grid.ptx` begin.
+const GRID_PREFIX: &str = "cudaCG";
+
 /// The numbers of a unit and of one of its declarations.
 type Place = (usize, usize);
 
@@ -71,8 +74,21 @@ impl Linker {
         Ok(())
     }
 
-    /// Adds each waiting member that defines something that is missing.
+    /// Whether a unit with this text may need functions that [`take_needed`](Self::take_needed) has of its own.
+    pub fn may_complete(text: &str) -> bool {
+        memchr::memmem::find(text.as_bytes(), GRID_PREFIX.as_bytes()).is_some()
+    }
+
+    /// Adds our own functions for a grid, and each waiting member, if they define something that is missing.
     pub fn take_needed(&mut self) -> Result<(), Diagnostic> {
+        if self.missing().any(|it| it.name.starts_with(GRID_PREFIX)) {
+            // With a header that is there already, it changes neither the version nor the target.
+            let header = &self.units[0].text[..self.units[0].header_end];
+            self.add(Unit::parse(
+                "grid.ptx".into(),
+                format!("{header}\n{}", include_str!("link/grid.ptx")),
+            )?)?;
+        }
         loop {
             let missing: HashSet<_> = self.missing().map(|it| &it.name).collect();
             let helps = |unit: &Unit| {

@@ -57,12 +57,14 @@ impl Linker {
         Ok(self.0.text())
     }
 
-    /// The linked PTX of an image that `nvcc -rdc` has linked as machine code already.
+    /// The linked PTX of an image that `nvcc -rdc` has linked as machine code already, or that lacks
+    /// only functions of ours.
     pub(crate) fn join(image: &Image) -> Result<String, Error> {
         let mut linker = Self::default();
         linker
             .add(image)
             .map_err(|(LinkError::Input(error) | LinkError::Symbols(error))| *error)?;
+        linker.0.take_needed()?;
         Ok(linker.0.text())
     }
 }

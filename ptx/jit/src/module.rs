@@ -77,10 +77,13 @@ pub struct Module {
 impl Module {
     /// Decompresses, links and parses `image`. No kernel is translated, and no worker starts.
     pub fn new(image: &Image) -> Result<Self, Error> {
-        let (name, source) = match image.0.units() {
-            [unit] => (unit.name(), text_of(unit)?),
+        let alone =
+            if let [unit] = image.0.units() { Some((unit.name(), text_of(unit)?)) } else { None };
+        let (name, source) = match alone {
+            Some((name, text)) if !ptx_ir::Linker::may_complete(&text) => (name, text),
+            Some((name, _)) => (name, Linker::join(image)?),
             // A name that stays undefined fails only the kernels that use it.
-            _ => (LINKED_NAME.to_owned(), Linker::join(image)?),
+            None => (LINKED_NAME.to_owned(), Linker::join(image)?),
         };
         let digest = digest(source.as_bytes());
         let ptx = ptx_ir::Module::parse(source).map_err(|it| it.in_file(&name))?;

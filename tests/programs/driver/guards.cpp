@@ -86,6 +86,32 @@ CASE(graphs_whose_parts_are_gone) {
     EXPECT(CONTEXT_IS_DESTROYED, cuGraphLaunch(executable, nullptr));
 }
 
+// NVIDIA's driver has these two functions only if the device runtime is linked.
+CASE(waiting_for_a_grid_through_the_device_runtime) {
+    start();
+    CUfunction together = function(load(R"(.version 7.0
+        .target sm_52
+        .address_size 64
+        .extern .func (.param .b64 handle) cudaCGGetIntrinsicHandle(.param .b32 scope);
+        .extern .func (.param .b32 status) cudaCGSynchronize(.param .b64 handle, .param .b32 flags);
+        .visible .entry together(.param .u64 out) {
+            .reg .b64 at, grid; .reg .b32 count;
+            ld.param.u64 at, [out];
+            red.global.add.u32 [at], 1;
+            call (grid), cudaCGGetIntrinsicHandle, (1);
+            call (count), cudaCGSynchronize, (grid, 0);
+            ld.global.u32 count, [at];
+            red.global.add.u32 [at+4], count;
+            ret;
+        })"), "together");
+    CUdeviceptr out = zeroed(8);
+    void *arguments[] = {&out};
+    MUST(cuLaunchCooperativeKernel(together, 3, 2, 2, 16, 2, 2, 0, nullptr, arguments));
+    SHOW(peek(out + 4));
+    MUST(cuLaunchKernel(together, 3, 2, 2, 16, 2, 2, 0, nullptr, arguments, nullptr));
+    EXPECT(LAUNCH_FAILED, cuCtxSynchronize());
+}
+
 CASE(missing_function) {
     start();
     for (int time = 0; time < 2; time++) EXPECT(NOT_SUPPORTED, cuGreenCtxDestroy(nullptr));
