@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{KnownFailure, Rung, Trial, ffmpeg, hashcat, llama, scripts};
+use super::{KnownFailure, Rung, Trial, ffmpeg, hashcat, llama, scripts, suite};
 
 const FFMPEG: &str = "ffmpeg 5.1";
 const CUPY: &str = "CuPy 14.3.0";
@@ -48,6 +48,7 @@ pub const LADDER: &[Rung] = &[
         scripts::run(it, "numba-cuda", "numba_kernels.py numba-cuda")
     })
     .heavy(),
+    rung("numba_suite", "numba-cuda 0.30.4", "[Its own tests](#an-outside-test-suite) of the driver", &["sequential_rows"], suite::run).heavy(),
     rung("ffmpeg_overlay", FFMPEG, "`overlay_cuda`", &["Overlay_Cuda"], ffmpeg::overlay),
     rung(
         "ffmpeg_scale",

@@ -7,6 +7,7 @@ mod hashcat;
 mod ladder;
 mod llama;
 mod scripts;
+mod suite;
 
 use std::ffi::OsStr;
 use std::path::Path;

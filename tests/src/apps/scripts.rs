@@ -29,7 +29,7 @@ pub fn lightgbm(trial: &Trial) -> Result<String> {
     finding(&mut command(trial, tool("lightgbm").join("bin/python"), "trees.py lightgbm"))
 }
 
-fn command(trial: &Trial, interpreter: PathBuf, line: &str) -> Command {
+pub fn command(trial: &Trial, interpreter: PathBuf, line: &str) -> Command {
     let (script, arguments) = line.split_once(' ').unwrap_or((line, ""));
     let mut command = trial.simulated(interpreter);
     command.arg("-I").arg(program_source("apps").join(script)).args(arguments.split_whitespace());

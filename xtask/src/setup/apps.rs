@@ -40,6 +40,8 @@ pub const COMPILERS: Component =
     python!("compilers", "NVRTC 11.8 and 13.5, and nvJitLink 13.5, from PyPI", 120, 340);
 const CUDA: Component = python!("cuda", "cuda-python, Numba, CuPy and pytest, from PyPI", 400, 950);
 const NUMBA_CUDA: Component = python!("numba-cuda", "numba-cuda, from PyPI", 260, 750);
+const NUMBA_SUITE: Component =
+    python!("numba-suite", "numba-cuda for CUDA 13, with CuPy and pytest, from PyPI", 400, 1200);
 const WARP: Component = python!("warp", "NVIDIA Warp, from PyPI", 170, 470);
 const XGBOOST: Component = python!("xgboost", "XGBoost, from PyPI", 185, 420);
 const GGUF: Component = python!("gguf", "Tools for llama.cpp's models, from PyPI", 30, 100);
@@ -89,7 +91,8 @@ const SMOLLM2: Component = Component {
 /// For the programs that `cargo xtask test` runs too.
 pub const QUICK: [Component; 2] = [CUDA, HASHCAT];
 /// For the others. The model is fetched by [`GGUF`].
-pub const HEAVY: [Component; 7] = [NUMBA_CUDA, WARP, XGBOOST, LIGHTGBM, LLAMA, GGUF, SMOLLM2];
+pub const HEAVY: [Component; 8] =
+    [NUMBA_CUDA, NUMBA_SUITE, WARP, XGBOOST, LIGHTGBM, LLAMA, GGUF, SMOLLM2];
 
 /// Without the OpenCL runtime that it depends on, which it would offer as a second device.
 fn install_hashcat(site: &Site) -> Result<()> {
