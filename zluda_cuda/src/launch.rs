@@ -92,9 +92,8 @@ pub unsafe fn launch(
         return Err(Error::INVALID_HANDLE);
     }
     // SAFETY: by this function's contract.
-    if capture::divert(stream, || {
-        unsafe { Call::new(function.clone(), shape, arguments) }.map(Operation::Kernel)
-    })? {
+    let call = || unsafe { Call::new(function.clone(), shape, arguments) };
+    if capture::divert(stream, || call().map(Operation::Kernel))? {
         return Ok(());
     }
     shape.check(function)?;

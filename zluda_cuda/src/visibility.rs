@@ -57,7 +57,7 @@ mod tests {
 
     #[test]
     fn numbers_count_discrete_gpus_first_and_a_wrong_name_ends_the_list() {
-        let gpus = [(true, 0xab1 << 116), (false, 0xab2 << 116), (false, 0x12345678_9a << 88)];
+        let gpus = [(true, 0xab1 << 116), (false, 0xab2 << 116), (false, 0x12_3456_789a << 88)];
         let gpus = gpus.map(|(is_integrated, uuid)| Candidate { is_integrated, uuid });
         assert_eq!(select(&gpus, None), [1, 2, 0]);
         for (choice, expected) in [

@@ -93,10 +93,8 @@ impl SharedPage {
         let start = Some(unsafe { libc::shmat(id, std::ptr::null(), 0) })
             .filter(|it| it.addr() != usize::MAX)?;
         // SAFETY: any segment has a page, and `words` lends it only while `self` keeps it mapped.
-        Some(SharedPage {
-            id,
-            words: unsafe { std::slice::from_raw_parts(start.cast(), Self::BYTES / 8) },
-        })
+        let words = unsafe { std::slice::from_raw_parts(start.cast(), Self::BYTES / 8) };
+        Some(SharedPage { id, words })
     }
 
     pub fn id(&self) -> u64 {

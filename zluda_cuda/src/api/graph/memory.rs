@@ -22,9 +22,8 @@ pub(super) unsafe fn add_allocation(
     let device = home(Some(&it.poolProps.location), it.poolProps.allocType)?;
     require(it.poolProps.handleTypes.0 == 0)?;
     // SAFETY: by this function's contract.
-    for wish in
-        unsafe { array(it.accessDescs, it.accessDescCount) }?.iter().filter(|it| it.flags.0 != 0)
-    {
+    let wishes = unsafe { array(it.accessDescs, it.accessDescCount) }?;
+    for wish in wishes.iter().filter(|it| it.flags.0 != 0) {
         device.graph_pool().open_to(Device::get(wish.location.id)?, true)?;
     }
     let (node, address) = graph.add_allocation(after, device, it.bytesize, it.poolProps)?;
