@@ -143,8 +143,11 @@ fn sixteen_threads_churn_with_right_results() {
 #[ignore = "slow"]
 fn ten_minutes_of_churning_leave_nothing_behind() {
     let rounds = churn(600);
-    let growth =
-        |name: &str| rounds[9][name] - rounds[2..5].iter().map(|it| it[name]).max().unwrap();
+    // A graph's resources may outlast its launch for a moment, so one round's figure says little.
+    let growth = |name: &str| {
+        let figures = Vec::from_iter(rounds.iter().map(|round| round[name]));
+        figures[7..].iter().min().unwrap() - figures[1..4].iter().max().unwrap()
+    };
     let turns = growth("turns");
     assert!(growth("heap") < 16 * turns && growth("resident") < 16 << 20);
     assert_eq!(["gpu", "files", "threads"].map(|name| growth(name).max(0)), [0; 3]);
