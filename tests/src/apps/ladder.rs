@@ -156,6 +156,14 @@ pub const LADDER: &[Rung] = &[
     )
     .heavy(),
     rung(
+        "llama_graphs",
+        LLAMA,
+        "A trace must show its CUDA graphs and its pool of virtual memory",
+        &["mul_mat_vec_q"],
+        llama::graphs,
+    )
+    .heavy(),
+    rung(
         "llama_smollm2_q8",
         LLAMA,
         "Eight tokens from SmolLM2-135M-Instruct in Q8_0, against the CPU build",

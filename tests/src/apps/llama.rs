@@ -61,6 +61,18 @@ pub fn divergence(trial: &Trial, weights: &str) -> Result<String> {
     Ok(format!("mean KL divergences of {}; the limit is {DIVERGENCE_LIMIT}", means.join(", ")))
 }
 
+/// It would go on without graphs or its pool of virtual memory, so a trace must show both.
+pub fn graphs(trial: &Trial) -> Result<String> {
+    write_model(trial, None, "Q4_K_M")?;
+    let mut traced = trial.traced(program("cuda", "llama-completion"));
+    let arguments = "-m model -ngl 99 -no-cnv -n 8 --ignore-eos -c 32 --no-warmup -p a";
+    succeeded(traced.args(arguments.split(' ')).env_remove("GGML_CUDA_DISABLE_GRAPHS"))?;
+    for function in ["cuMemMap", "cuStreamEndCapture", "cuGraphLaunch"] {
+        ensure!(trial.has_called(function)?, "it did not call {function}");
+    }
+    Ok("both are used".into())
+}
+
 pub fn completion(trial: &Trial, weights: &str, is_fused: bool) -> Result<String> {
     write_model(trial, Some(tool("smollm2-135m")), weights)?;
     let arguments = "-no-cnv -n 8 --temp 0 -c 256 --no-warmup -p";

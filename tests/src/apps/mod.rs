@@ -10,10 +10,12 @@ mod scripts;
 mod suite;
 
 use std::ffi::OsStr;
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, bail, ensure};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{Ran, Run, Stats, zluda};
@@ -96,6 +98,25 @@ impl Trial {
         command
     }
 
+    /// `program` under `zluda trace --sim`.
+    fn traced(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = zluda();
+        command.args(["trace", "--sim", "-o", "trace", "--"]).arg(program);
+        command.env("ZLUDA_SIM_STATS", self.stats.path()).current_dir(self.folder());
+        command
+    }
+
+    /// Whether the trace has a call that succeeded, to some form of `function`.
+    fn has_called(&self, function: &str) -> Result<bool> {
+        let files = fs::read_dir(self.folder().join("trace"))?.flatten();
+        let text: String = files.filter_map(|file| fs::read_to_string(file.path()).ok()).collect();
+        let mut calls = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        Ok(calls.any(|call| {
+            call["function"].as_str().is_some_and(|name| name.starts_with(function))
+                && call["result"] == "CUDA_SUCCESS"
+        }))
+    }
+
     /// `program` with nothing of ours.
     fn native(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = crate::run::isolated(program);
@@ -120,7 +141,7 @@ mod tests {
 
     fn launching(trial: &Trial, kernel: &str) -> Result<String> {
         let line = format!(r#"{{"kernel": "{kernel}", "instructions": 1}}"#);
-        std::fs::write(trial.stats.path(), line)?;
+        fs::write(trial.stats.path(), line)?;
         Ok("right".into())
     }
 
