@@ -56,7 +56,7 @@ macro_rules! quiet_programs {
 
 quiet_programs! {
     devices contexts memory pools streams values graphs graph_updates graph_memory
-    capture virtual_memory managed launches settings batches processes
+    capture virtual_memory managed launches settings batches processes twins
 }
 
 #[test]

@@ -22,8 +22,9 @@ int main() {
     cudaArray_t array;
     cudaChannelFormatDesc format = {32, 0, 0, 0, cudaChannelFormatKindFloat};
     cudaMallocArray(&array, &format, 4, 4);
-    cudaIpcMemHandle_t handle;
-    cudaIpcGetMemHandle(&handle, out);
+    cudaExternalMemory_t external;
+    cudaExternalMemoryHandleDesc source = {cudaExternalMemoryHandleTypeOpaqueFd};
+    cudaImportExternalMemory(&external, &source);
 #endif
     return result != 2;
 }

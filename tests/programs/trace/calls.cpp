@@ -80,6 +80,8 @@ static void broken_kernel() {
   std::printf("%d %d\n", status, cuMemFree(12345));
 }
 
+extern "C" CUresult cuProfilerInitialize(const char *, const char *, int);
+
 // Before `cuInit` the driver refuses these without reading them.
 static void odd_arguments() {
   char *pages = (char *)mmap(nullptr, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -88,7 +90,7 @@ static void odd_arguments() {
   CUmodule module;
   std::printf("%d ", cuModuleLoadData(&module, pages + 4096));
   std::printf("%d ", cuModuleLoadData(&module, nullptr));
-  std::printf("%d ", cuGraphDebugDotPrint(nullptr, pages + 4095, 0));
+  std::printf("%d ", cuProfilerInitialize(pages + 4095, nullptr, 0));
   std::printf("%d ", cuMemPoolCreate(nullptr, (CUmemPoolProps *)(pages + 4090)));
   std::printf("%d\n", cuModuleLoad(&module, "\x1b[2J\n\"\xff"));
 }

@@ -65,7 +65,11 @@ fn the_shared_runtime_lacks_what_the_driver_lacks() {
     let needs = list(&runtime["functions"]).iter().filter_map(|it| it["needs"].as_str());
     let log = launched(&program).run().success().stderr;
     let refused = refused(&log).into_iter().map(|name| name.split('_').next().unwrap());
-    assert_eq!(BTreeSet::from_iter(needs), BTreeSet::from_iter(refused));
+    let missing = BTreeSet::from(["cuImportExternalMemory"]);
+    assert_eq!(
+        [BTreeSet::from_iter(needs), BTreeSet::from_iter(refused)],
+        [missing.clone(), missing]
+    );
 }
 
 #[test]
