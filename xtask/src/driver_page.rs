@@ -50,6 +50,7 @@ const REASONS: &[(&str, &str)] = &[
         "cuDeviceRegisterAsyncNotification cuDeviceUnregisterAsyncNotification",
         "HIP does not tell when memory is over its budget.",
     ),
+    ("cuDeviceGetLuid", "It works on Windows, which alone has such a number."),
     (
         "cuParamSetTexRef",
         "It has had no use since CUDA 3.2, and NVIDIA's driver refused each reference that was tried.",
