@@ -74,7 +74,7 @@ pub fn note_refusal(forms: &str, reason: &str) -> Result<()> {
     folder.map_or(Ok(()), |folder| write(folder.as_ref(), &format!("{forms}\t{reason}")))
 }
 
-/// Notes that a function of the Driver API has succeeded in a test's program.
+/// Notes that a function of our libraries has succeeded in a test's program.
 pub(crate) fn note_function(function: &str, program: &str) -> Result<()> {
     let folder = env::var_os(FOLDER_VARIABLE);
     folder.map_or(Ok(()), |folder| write(folder.as_ref(), &format!("{function} {program}")))
@@ -92,7 +92,7 @@ pub struct Notes {
     pub executed: BTreeSet<String>,
     /// The forms that were refused, by reason.
     pub refused: BTreeMap<String, BTreeSet<String>>,
-    /// The programs in which each export of the driver has succeeded.
+    /// The programs in which each export has succeeded.
     pub functions: BTreeMap<String, BTreeSet<String>>,
 }
 

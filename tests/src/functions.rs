@@ -1,4 +1,4 @@
-//! Which functions of the Driver API the tests have seen succeed, for `docs/driver-support.md`.
+//! Which functions of our libraries the tests have seen succeed, for the pages that list them.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,22 +7,25 @@ use std::process::Command;
 use crate::executed::note_function;
 use crate::run::{Ran, Run};
 
-/// Has the driver log each call, and each that fails.
-const CALLS: &str = "zluda_common::border=trace,zluda_cuda::error=debug";
+/// Has the libraries log each call, and each that fails.
+const CALLS: &str = "zluda_common::border=trace,zluda_cuda::error=debug,zluda_blas::error=info";
 
 /// Runs a program whose output the caller checks, and notes the functions that succeeded in it.
 pub fn run_noting_functions(command: &mut Command) -> Ran {
     let mut ran = command.env("ZLUDA_LOG", CALLS).run();
     let (mut successes, mut others) = (BTreeMap::<_, i64>::new(), String::new());
     for line in ran.stderr.lines() {
-        match (line.strip_prefix("zluda: trace: "), line.strip_prefix("zluda: debug: ")) {
-            (Some(function), _) => *successes.entry(function).or_default() += 1,
-            (_, Some(failure)) => {
-                *successes.entry(failure.split(" gives ").next().unwrap_or(failure)).or_default() -=
-                    1
-            }
-            _ => others.extend([line, "\n"]),
+        let (level, message) =
+            line.strip_prefix("zluda: ").and_then(|it| it.split_once(": ")).unwrap_or_default();
+        let function = message.split([' ', ':']).next().unwrap_or_default();
+        *successes.entry(function).or_default() += if level == "trace" { 1 } else { -1 };
+        if !matches!(level, "trace" | "debug" | "info") {
+            others.extend([line, "\n"]);
         }
+    }
+    // A test of cuBLAS does not check what the runtime asks of the driver.
+    if successes.keys().any(|it| it.starts_with("cublas")) {
+        successes.retain(|function, _| function.starts_with("cublas"));
     }
     let program =
         Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy();

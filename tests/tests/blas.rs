@@ -1,12 +1,14 @@
 //! cuBLAS, through programs that also run on NVIDIA's library.
 //!
-//! `statuses.txt` was recorded from cuBLAS 13.1 on an H100, without the lines in which cuBLAS names
+//! The `.txt` files were recorded from cuBLAS 13 on an H100 or H200, without the lines in which cuBLAS names
 //! an illegal argument.
 
 use std::path::PathBuf;
 use std::process::Command;
 
-use zluda_tests::{Build, Cuda, Run, Stats, assert_as_recorded, simulated};
+use zluda_tests::{
+    Build, Cuda, Run, Stats, assert_as_recorded, program_source, run_noting_functions, simulated,
+};
 
 fn gemm(cuda: Cuda, groups: &[&str]) -> Command {
     let mut command = simulated(Build::cuda(cuda, "blas/gemm.cpp").cublas(cuda).build());
@@ -16,6 +18,46 @@ fn gemm(cuda: Cuda, groups: &[&str]) -> Command {
 
 fn statuses(cuda: Cuda) -> PathBuf {
     Build::nvcc(cuda, "blas/statuses.cpp").arg("-std=c++17").cublas(cuda).cublas_lt(cuda).build()
+}
+
+/// `blas/PROGRAM.cpp` must print what it did on NVIDIA's library, which is `blas/RECORDING.txt`.
+fn behaves_as_nvidias(program: &str, arguments: &[&str], recording: &str) {
+    let program = Build::cuda(Cuda::V13, format!("blas/{program}.cpp"))
+        .cublas(Cuda::V13)
+        .args(["-Xlinker", "--no-as-needed"])
+        .build();
+    let recorded =
+        std::fs::read_to_string(program_source(format!("blas/{recording}.txt"))).unwrap();
+    assert_as_recorded(
+        &run_noting_functions(simulated(program).args(arguments)).clean(),
+        &recorded,
+        "",
+    );
+}
+
+#[test]
+fn level_1() {
+    behaves_as_nvidias("routines", &["1"], "routines-1");
+}
+
+#[test]
+fn level_2() {
+    behaves_as_nvidias("routines", &["2"], "routines-2");
+}
+
+#[test]
+fn level_3() {
+    behaves_as_nvidias("routines", &["3"], "routines-3");
+}
+
+#[test]
+fn products_of_every_type() {
+    behaves_as_nvidias("routines", &["products"], "routines-products");
+}
+
+#[test]
+fn copies_of_vectors_and_matrices() {
+    behaves_as_nvidias("copies", &[], "copies");
 }
 
 #[test]
@@ -77,9 +119,10 @@ fn even_small_half_products_run_on_wmma_kernels() {
 #[test]
 fn every_major_version_answers_as_nvidias_does() {
     for cuda in Cuda::ALL {
-        let ran = simulated(statuses(cuda)).env("ZLUDA_LOG", "error").run();
+        let ran = run_noting_functions(&mut simulated(statuses(cuda))).success();
         let recorded = include_str!("../programs/blas/statuses.txt");
-        assert_as_recorded(&ran.clean(), recorded, "CUBLAS_STATUS_INVALID_VALUE");
+        assert!(!ran.stderr.contains("error"), "{}", ran.stderr);
+        assert_as_recorded(&ran.stdout, recorded, "CUBLAS_STATUS_INVALID_VALUE");
     }
 }
 

@@ -9,7 +9,7 @@ mod cudnn_parts;
 mod demo;
 mod dist;
 mod dist_windows;
-mod driver_page;
+mod function_pages;
 mod fuzz;
 mod lint;
 mod machine;

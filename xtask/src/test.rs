@@ -7,7 +7,7 @@ use zluda_tests::executed::{FOLDER_VARIABLE, Notes};
 use zluda_tests::windows::Wine;
 
 use crate::setup::{self, Purpose};
-use crate::{dist, dist_windows, driver_page, process, support_page};
+use crate::{dist, dist_windows, function_pages, process, support_page};
 
 pub fn run(all: bool) -> Result<()> {
     setup::install_for(Purpose::Test)?;
@@ -31,7 +31,7 @@ fn run_tests(all: bool) -> Result<()> {
             .args(slow),
     )?;
     let notes = Notes::gather(notes.path())?;
-    support_page::check(&notes, all).and(driver_page::check(&notes))?;
+    support_page::check(&notes, all).and(function_pages::check(&notes))?;
     match katago()? {
         Some(katago) => process::run(cargo_test().env("KATAGO", katago).args([
             "--workspace",

@@ -21,6 +21,9 @@ pub enum Error {
     /// The call may be legal, but we cannot do it.
     #[error("{0} is not supported")]
     Unsupported(String),
+    /// A copy between the host and the GPU is impossible.
+    #[error("the copy cannot be made")]
+    Copy,
     /// The driver or ROCm failed.
     #[error(transparent)]
     Backend(#[from] zluda_gemm::Error),
@@ -44,6 +47,7 @@ impl Failure<Status> for Error {
         match self {
             Error::Handle => Status::CUBLAS_STATUS_NOT_INITIALIZED,
             Error::Invalid(_) | Error::Null(_) => Status::CUBLAS_STATUS_INVALID_VALUE,
+            Error::Copy => Status::CUBLAS_STATUS_MAPPING_ERROR,
             Error::Unsupported(_) => Status::CUBLAS_STATUS_NOT_SUPPORTED,
             Error::Backend(error) => match error.cause() {
                 Cause::Unavailable => Status::CUBLAS_STATUS_NOT_INITIALIZED,

@@ -17,6 +17,8 @@ pub struct Handle {
     pub multiplier: Multiplier,
     /// The `cudaStream_t`, which the driver checks at each use.
     pub stream: usize,
+    /// The address and size of the memory that the program has offered, for this stream.
+    pub workspace: (usize, usize),
     pub pointer_mode: cublasPointerMode_t,
     /// These two modes permit less exact or less repeatable results. We keep them, and need neither.
     pub math_mode: cublasMath_t,
@@ -30,6 +32,7 @@ impl Handle {
             multiplier: Multiplier::new(&context)?,
             context,
             stream: 0,
+            workspace: (0, 0),
             pointer_mode: cublasPointerMode_t::CUBLAS_POINTER_MODE_HOST,
             math_mode: cublasMath_t::CUBLAS_DEFAULT_MATH,
             atomics_mode: cublasAtomicsMode_t::CUBLAS_ATOMICS_NOT_ALLOWED,

@@ -4,9 +4,11 @@
 //! as [`v12`] adds what differs between major versions, and each crate under `shells` exports one.
 
 mod api;
+mod arguments;
 mod error;
 mod handle;
 mod product;
+mod routine;
 
 #[cfg(windows)]
 pub use api::version::by_name;

@@ -1,4 +1,4 @@
-//! The path that every GEMM function takes: cuBLAS's checks, in cuBLAS's order, then one product.
+//! The path that every GEMM of real numbers takes: cuBLAS's checks, in cuBLAS's order, then one product.
 
 use cuda_abi::cublas::*;
 use zluda_common::border::NullPointer;
@@ -6,6 +6,7 @@ use zluda_common::driver::Work;
 use zluda_common::rocm;
 use zluda_gemm::{Addressing, Element, Matrix, Product, check_hip};
 
+use crate::arguments::{Address, Int};
 use crate::error::{Error, Result, require};
 use crate::handle::Handle;
 
@@ -78,26 +79,33 @@ fn scalar_type(compute: cublasComputeType_t) -> Option<Element> {
 
 /// A GEMM function's arguments, unchecked.
 pub struct Call {
-    pub types: Result<Types>,
     pub operations: [cublasOperation_t; 2],
     /// `m`, `n` and `k`.
-    pub sizes: [c_int; 3],
+    pub sizes: [Int; 3],
     /// Alpha and beta, on the host or the device as the handle's pointer mode says.
-    pub scalars: [*const c_void; 2],
-    /// `A`, `B` and `C`.
-    pub matrices: [Matrix; 3],
+    pub scalars: [Address; 2],
+    /// `A`, `B` and `C`, each with its leading dimension and its stride in the batch.
+    pub matrices: [(Address, Int, i64); 3],
     pub addressing: Addressing,
-    pub batch: c_int,
+    pub batch: Int,
 }
 
 impl Call {
     /// # Safety
     /// In host pointer mode, each scalar must be null or point to a value of the scalars' type.
-    pub unsafe fn run(self, handle: cublasHandle_t) -> Result {
-        let Call { types, operations, sizes: [m, n, k], scalars, matrices, addressing, batch } =
-            self;
-        let [a, b, c] = matrices;
+    pub unsafe fn run(self, handle: cublasHandle_t, types: Result<Types>) -> Result {
+        let Call { operations, sizes: [m, n, k], scalars, matrices, addressing, batch } = self;
         let handle = Handle::get(handle)?;
+        let (m, n, k, batch) =
+            (m.narrow("m")?, n.narrow("n")?, k.narrow("k")?, batch.narrow("batchCount")?);
+        let [a, b, c] = matrices.map(|(address, leading, batch_stride)| {
+            leading.narrow("a leading dimension").map(|leading| Matrix {
+                address: address.0.addr(),
+                leading,
+                batch_stride,
+            })
+        });
+        let (a, b, c, scalars) = (a?, b?, c?, scalars.map(|it| it.0.cast_const()));
         let Types { input, output, scalars: scalar_type } = types?;
         let transpose_a = transposes(operations[0], "transa")?;
         let transpose_b = transposes(operations[1], "transb")?;
@@ -142,7 +150,7 @@ impl Call {
     }
 }
 
-pub fn transposes(operation: cublasOperation_t, argument: &'static str) -> Result<bool> {
+fn transposes(operation: cublasOperation_t, argument: &'static str) -> Result<bool> {
     match operation {
         cublasOperation_t::CUBLAS_OP_N => Ok(false),
         cublasOperation_t::CUBLAS_OP_T | cublasOperation_t::CUBLAS_OP_C => Ok(true),
@@ -154,7 +162,7 @@ pub fn transposes(operation: cublasOperation_t, argument: &'static str) -> Resul
 ///
 /// # Safety
 /// In host pointer mode, each scalar must be null or point to an `element`.
-pub unsafe fn read_scalars<const N: usize>(
+unsafe fn read_scalars<const N: usize>(
     work: &Work,
     mode: cublasPointerMode_t,
     scalars: [*const c_void; N],

@@ -99,10 +99,9 @@ pub const LADDER: &[Rung] = &[
         &["_HHS_", "_SB_", "_DB_"],
         |it| scripts::run(it, "cuda", "cupy_arrays.py products"),
     ),
-    rung("cupy_complex", CUPY, "`@` of complex numbers", &[], |it| {
+    rung("cupy_complex", CUPY, "`@` of complex numbers, against NumPy", &["_CB_"], |it| {
         scripts::run(it, "cuda", "cupy_arrays.py complex_product")
-    })
-    .fails("CUBLAS_STATUS_NOT_SUPPORTED", "our cuBLAS has only real products"),
+    }),
     rung(
         "cupy_algorithms",
         CUPY,

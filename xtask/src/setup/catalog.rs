@@ -3,7 +3,7 @@
 use zluda_build::tools::SIM_ROCM;
 
 use super::installer::{Component, Need};
-use super::{Purpose, apps, apt, conda, corpus, llvm, nvidia, pip, rocm, windows};
+use super::{Purpose, apps, apt, conda, corpus, llvm, nvidia, pip, rocm, tree, windows};
 
 pub const LLVM: Component = Component {
     name: "llvm-22",
@@ -69,6 +69,21 @@ const OPENBLAS: Component = Component {
     disk_mb: 60,
     need: apt::NEED,
     recipe: |site| apt::install_with_libraries(site, "libopenblas0-pthread"),
+};
+
+const BLAS_TEST: Component = Component {
+    name: "blas-test",
+    description: "The reference BLAS's test programs, from Debian",
+    revision: 1,
+    download_mb: 2,
+    disk_mb: 10,
+    need: apt::NEED,
+    recipe: |site| {
+        let apt = apt::Apt::open(site, apt::Suites::Release)?;
+        let packages = apt.candidates(&["libblas-test", "libgfortran5", "libquadmath0"])?;
+        apt.unpack(&packages, &site.folder, &["./usr/share/doc"])?;
+        tree::link_libraries(&site.folder, "lib")
+    },
 };
 
 const CUDA_11: Component = Component {
@@ -260,6 +275,7 @@ pub fn needed_for(purpose: Purpose, has_radeon: bool) -> Vec<Component> {
             cudnn_9,
             NVML,
             DIRECT3D_INTEROP,
+            BLAS_TEST,
             apps::COMPILERS,
         ],
     }

@@ -5,8 +5,7 @@
 
 mod element;
 mod kernel_files;
-mod solve;
-mod sum;
+mod routine;
 
 use std::ffi::c_void;
 use std::path::PathBuf;
@@ -19,8 +18,7 @@ use zluda_common::driver::{self, Buffer, Context, Work};
 use zluda_common::rocm;
 
 pub use element::Element;
-pub use solve::System;
-pub use sum::{Sum, Term};
+pub use routine::Routine;
 
 /// Why the layers below a library could not do its work.
 #[derive(Debug, thiserror::Error)]
@@ -106,13 +104,6 @@ fn check(status: rocblas_status) -> Result<(), Error> {
     }
 }
 
-fn operation(transpose: bool) -> rocblas_operation {
-    match transpose {
-        true => rocblas_operation::rocblas_operation_transpose,
-        false => rocblas_operation::rocblas_operation_none,
-    }
-}
-
 /// Binds `context` if it still exists, and says whether ROCm may be called to free what was made
 /// in it. That is so until the process exits.
 pub fn may_free(context: &Context) -> bool {
@@ -182,7 +173,7 @@ pub struct Multiplier {
     /// A workspace too small for anything. rocBLAS then picks kernels that need none, so it never
     /// allocates or waits, and products on different streams share no memory.
     no_workspace: Buffer,
-    workspaces: Vec<solve::Workspace>,
+    workspaces: Vec<routine::Workspace>,
 }
 
 // SAFETY: a rocBLAS handle may be used by any one thread at a time, which `&mut self` ensures.
@@ -236,7 +227,8 @@ impl Multiplier {
             // The same for real numbers, but it keeps rocBLAS 5 from handing a product with one row
             // or column to its gemv, which has no WMMA and rounds bfloat16 twice.
             true if input.size() == 2 => rocblas_operation::rocblas_operation_conjugate_transpose,
-            _ => operation(transpose),
+            true => rocblas_operation::rocblas_operation_transpose,
+            false => rocblas_operation::rocblas_operation_none,
         };
         let address = |matrix: Matrix| ptr::without_provenance_mut::<c_void>(matrix.address);
         let [op_a, op_b] = [product.transpose_a, product.transpose_b].map(operation);

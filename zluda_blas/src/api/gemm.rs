@@ -1,206 +1,167 @@
-//! The GEMM functions. Each is a batch of products, often of one.
+//! The GEMM functions of real numbers, and those that take their types as arguments. Each is a batch
+//! of products, often of one.
 
-#![expect(clippy::too_many_arguments, reason = "these are cuBLAS's signatures")]
+use cuda_abi::cublas::{cublasComputeType_t as Compute, *};
+use zluda_gemm::{Addressing, Element};
 
-use cuda_abi::cublas::*;
-use zluda_gemm::{Addressing, Element, Matrix};
-
-use crate::error::{Result, require};
+use super::level3::*;
+use crate::arguments::{Address, Int, Op, Size, Stride};
+use crate::error::{Error, Result, require};
 use crate::product::{Call, Types};
 
-pub(super) fn matrix<T>(address: *const T, leading: c_int, batch_stride: i64) -> Matrix {
-    Matrix { address: address.addr(), leading, batch_stride }
-}
+const ONE: Int = Int(1);
 
 /// The plain, the strided batched and the batched function for one element type.
 macro_rules! typed_gemm {
-    ($plain:ident, $batched:ident, $listed:ident, $type:ty, $element:expr) => {
+    ($plain:ident, $strided:ident, $listed:ident, $element:expr) => { pastey::paste! {
         pub unsafe fn $plain(
-            handle: cublasHandle_t,
-            transa: cublasOperation_t,
-            transb: cublasOperation_t,
-            m: c_int,
-            n: c_int,
-            k: c_int,
-            alpha: *const $type,
-            a: *const $type,
-            lda: c_int,
-            b: *const $type,
-            ldb: c_int,
-            beta: *const $type,
-            c: *mut $type,
-            ldc: c_int,
+            handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+            alpha: Address, a: Address, lda: Int, b: Address, ldb: Int, beta: Address, c: Address, ldc: Int,
         ) -> Result {
             // SAFETY: the two functions have one contract.
-            unsafe {
-                $batched(
-                    handle, transa, transb, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0,
-                    1,
-                )
-            }
+            unsafe { $strided(handle, transa, transb, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0, ONE) }
         }
 
-        pub unsafe fn $batched(
-            handle: cublasHandle_t,
-            transa: cublasOperation_t,
-            transb: cublasOperation_t,
-            m: c_int,
-            n: c_int,
-            k: c_int,
-            alpha: *const $type,
-            a: *const $type,
-            lda: c_int,
-            stride_a: i64,
-            b: *const $type,
-            ldb: c_int,
-            stride_b: i64,
-            beta: *const $type,
-            c: *mut $type,
-            ldc: c_int,
-            stride_c: i64,
-            batch: c_int,
+        pub unsafe fn $strided(
+            handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+            alpha: Address, a: Address, lda: Int, stride_a: i64, b: Address, ldb: Int, stride_b: i64,
+            beta: Address, c: Address, ldc: Int, stride_c: i64, batch: Int,
         ) -> Result {
-            let call = Call {
-                types: Types::all($element),
-                operations: [transa, transb],
-                sizes: [m, n, k],
-                scalars: [alpha.cast(), beta.cast()],
-                matrices: [
-                    matrix(a, lda, stride_a),
-                    matrix(b, ldb, stride_b),
-                    matrix(c, ldc, stride_c),
-                ],
-                addressing: Addressing::Strided,
-                batch,
-            };
-            // SAFETY: the signature gives the scalars' type.
-            unsafe { call.run(handle) }
+            let (operations, addressing) = ([transa.0, transb.0], Addressing::Strided);
+            let matrices = [(a, lda, stride_a), (b, ldb, stride_b), (c, ldc, stride_c)];
+            // SAFETY: the C signature gives the scalars' type.
+            unsafe { Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, addressing, batch }.run(handle, Types::all($element)) }
         }
 
-#[rustfmt::skip]
         pub unsafe fn $listed(
-            handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t,
-            m: c_int, n: c_int, k: c_int,
-            alpha: *const $type,
-            a: *const *const $type, lda: c_int,
-            b: *const *const $type, ldb: c_int,
-            beta: *const $type,
-            c: *const *mut $type, ldc: c_int,
-            batch: c_int,
+            handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+            alpha: Address, a: Address, lda: Int, b: Address, ldb: Int, beta: Address, c: Address, ldc: Int, batch: Int,
         ) -> Result {
-            let call = Call {
-                types: Types::all($element),
-                operations: [transa, transb],
-                sizes: [m, n, k],
-                scalars: [alpha.cast(), beta.cast()],
-                matrices: [matrix(a, lda, 0), matrix(b, ldb, 0), matrix(c, ldc, 0)],
-                addressing: Addressing::Listed,
-                batch,
-            };
-            // SAFETY: the signature gives the scalars' type.
-            unsafe { call.run(handle) }
+            let (operations, addressing) = ([transa.0, transb.0], Addressing::Listed);
+            let matrices = [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)];
+            // SAFETY: the C signature gives the scalars' type.
+            unsafe { Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, addressing, batch }.run(handle, Types::all($element)) }
         }
-    };
+
+        pub use {$plain as [<$plain _64>], $strided as [<$strided _64>], $listed as [<$listed _64>]};
+    }};
 }
 
-typed_gemm!(cublasHgemm, cublasHgemmStridedBatched, cublasHgemmBatched, __half, Element::F16);
-typed_gemm!(cublasSgemm_v2, cublasSgemmStridedBatched, cublasSgemmBatched, f32, Element::F32);
-typed_gemm!(cublasDgemm_v2, cublasDgemmStridedBatched, cublasDgemmBatched, f64, Element::F64);
+typed_gemm!(cublasHgemm, cublasHgemmStridedBatched, cublasHgemmBatched, Element::F16);
+typed_gemm!(cublasSgemm_v2, cublasSgemmStridedBatched, cublasSgemmBatched, Element::F32);
+typed_gemm!(cublasDgemm_v2, cublasDgemmStridedBatched, cublasDgemmBatched, Element::F64);
 
-#[rustfmt::skip]
-pub unsafe fn cublasSgemmEx(
-    handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t,
-    m: c_int, n: c_int, k: c_int,
-    alpha: *const f32,
-    a: *const c_void, type_a: cudaDataType, lda: c_int,
-    b: *const c_void, type_b: cudaDataType, ldb: c_int,
-    beta: *const f32,
-    c: *mut c_void, type_c: cudaDataType, ldc: c_int,
+/// Runs a call whose types are `[A, B, C]`, and whose scalars are of the compute type.
+///
+/// # Safety
+/// As for [`Call::run`].
+unsafe fn run_as(
+    handle: cublasHandle_t,
+    call: Call,
+    types: [cudaDataType; 3],
+    compute: Compute,
+    algorithm: cublasGemmAlgo_t,
 ) -> Result {
-    // SAFETY: the scalars are of the compute type.
+    // The algorithm is a hint about NVIDIA's kernels, so it only has to exist.
+    let known = require(algorithm.name().is_some(), "algo");
+    let is_double = types == [cudaDataType::CUDA_C_64F; 3];
+    let real = if is_double { cudaDataType::CUDA_R_64F } else { cudaDataType::CUDA_R_32F };
+    let is_complex = is_double || types == [cudaDataType::CUDA_C_32F; 3];
+    // A complex product takes the compute types that the real one of its precision does.
+    let named =
+        known.and_then(|()| Types::named(if is_complex { [real; 3] } else { types }, compute));
+    if !is_complex || named.is_err() {
+        // SAFETY: the contract is the same.
+        return unsafe { call.run(handle, named) };
+    }
+    let ([transa, transb], [m, n, k], [alpha, beta]) =
+        (call.operations.map(Op), call.sizes.map(|it| Size(it.0)), call.scalars);
+    let ([(a, lda, to_a), (b, ldb, to_b), (c, ldc, to_c)], batch) =
+        (call.matrices, Size(call.batch.0));
+    let (to_a, to_b, to_c) = (Stride(to_a), Stride(to_b), Stride(to_c));
+    let listed = if is_double { cublasZgemmBatched } else { cublasCgemmBatched };
+    let strided = if is_double { cublasZgemmStridedBatched } else { cublasCgemmStridedBatched };
+    // SAFETY: the contract is the same.
     unsafe {
-        cublasGemmEx(
-            handle, transa, transb, m, n, k,
-            alpha.cast(), a, type_a, lda, b, type_b, ldb, beta.cast(), c, type_c, ldc,
-            cublasComputeType_t::CUBLAS_COMPUTE_32F, cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT,
-        )
+        match call.addressing {
+            Addressing::Listed => {
+                listed(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, batch)
+            }
+            Addressing::Strided => strided(
+                handle, transa, transb, m, n, k, alpha, a, lda, to_a, b, ldb, to_b, beta, c, ldc,
+                to_c, batch,
+            ),
+        }
     }
 }
 
+/// Defines a function whose scalars are floats, or pairs of them if the matrices are to be complex.
+macro_rules! with_float_scalars {
+    ($($name:ident: $is_complex:literal),*) => {$(
+        pub unsafe fn $name(
+            handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+            alpha: Address, a: Address, type_a: cudaDataType, lda: Int, b: Address, type_b: cudaDataType, ldb: Int,
+            beta: Address, c: Address, type_c: cudaDataType, ldc: Int,
+        ) -> Result {
+            if (type_c == cudaDataType::CUDA_C_32F) != $is_complex {
+                return Err(Error::Unsupported(format!("a result of {type_c:?}")));
+            }
+            let (compute, algorithm) = (Compute::CUBLAS_COMPUTE_32F, cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT);
+            // SAFETY: the scalars are of the type that goes with C's.
+            unsafe { cublasGemmEx(handle, transa, transb, m, n, k, alpha, a, type_a, lda, b, type_b, ldb, beta, c, type_c, ldc, compute, algorithm) }
+        }
+    )*};
+}
+
+with_float_scalars!(cublasSgemmEx: false, cublasCgemmEx: true);
+
 #[rustfmt::skip]
 pub unsafe fn cublasGemmEx(
-    handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t,
-    m: c_int, n: c_int, k: c_int,
-    alpha: *const c_void,
-    a: *const c_void, type_a: cudaDataType, lda: c_int,
-    b: *const c_void, type_b: cudaDataType, ldb: c_int,
-    beta: *const c_void,
-    c: *mut c_void, type_c: cudaDataType, ldc: c_int,
-    compute: cublasComputeType_t, algorithm: cublasGemmAlgo_t,
+    handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+    alpha: Address, a: Address, type_a: cudaDataType, lda: Int, b: Address, type_b: cudaDataType, ldb: Int,
+    beta: Address, c: Address, type_c: cudaDataType, ldc: Int,
+    compute: Compute, algorithm: cublasGemmAlgo_t,
 ) -> Result {
     // SAFETY: the two functions have one contract.
     unsafe {
         cublasGemmStridedBatchedEx(
-            handle, transa, transb, m, n, k,
-            alpha, a, type_a, lda, 0, b, type_b, ldb, 0, beta, c, type_c, ldc, 0,
-            1, compute, algorithm,
+            handle, transa, transb, m, n, k, alpha, a, type_a, lda, 0, b, type_b, ldb, 0, beta, c, type_c, ldc, 0,
+            ONE, compute, algorithm,
         )
     }
 }
 
 #[rustfmt::skip]
 pub unsafe fn cublasGemmStridedBatchedEx(
-    handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t,
-    m: c_int, n: c_int, k: c_int,
-    alpha: *const c_void,
-    a: *const c_void, type_a: cudaDataType, lda: c_int, stride_a: i64,
-    b: *const c_void, type_b: cudaDataType, ldb: c_int, stride_b: i64,
-    beta: *const c_void,
-    c: *mut c_void, type_c: cudaDataType, ldc: c_int, stride_c: i64,
-    batch: c_int, compute: cublasComputeType_t, algorithm: cublasGemmAlgo_t,
+    handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+    alpha: Address, a: Address, type_a: cudaDataType, lda: Int, stride_a: i64, b: Address, type_b: cudaDataType, ldb: Int, stride_b: i64,
+    beta: Address, c: Address, type_c: cudaDataType, ldc: Int, stride_c: i64,
+    batch: Int, compute: Compute, algorithm: cublasGemmAlgo_t,
 ) -> Result {
-    let call = Call {
-        types: named_types([type_a, type_b, type_c], compute, algorithm),
-        operations: [transa, transb],
-        sizes: [m, n, k],
-        scalars: [alpha, beta],
-        matrices: [matrix(a, lda, stride_a), matrix(b, ldb, stride_b), matrix(c, ldc, stride_c)],
-        addressing: Addressing::Strided,
-        batch,
-    };
+    let (operations, addressing) = ([transa.0, transb.0], Addressing::Strided);
+    let matrices = [(a, lda, stride_a), (b, ldb, stride_b), (c, ldc, stride_c)];
+    let call = Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, addressing, batch };
     // SAFETY: by cuBLAS's contract, the compute type gives the scalars' type.
-    unsafe { call.run(handle) }
+    unsafe { run_as(handle, call, [type_a, type_b, type_c], compute, algorithm) }
 }
 
 #[rustfmt::skip]
 pub unsafe fn cublasGemmBatchedEx(
-    handle: cublasHandle_t, transa: cublasOperation_t, transb: cublasOperation_t,
-    m: c_int, n: c_int, k: c_int,
-    alpha: *const c_void,
-    a: *const *const c_void, type_a: cudaDataType, lda: c_int,
-    b: *const *const c_void, type_b: cudaDataType, ldb: c_int,
-    beta: *const c_void,
-    c: *const *mut c_void, type_c: cudaDataType, ldc: c_int,
-    batch: c_int, compute: cublasComputeType_t, algorithm: cublasGemmAlgo_t,
+    handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+    alpha: Address, a: Address, type_a: cudaDataType, lda: Int, b: Address, type_b: cudaDataType, ldb: Int,
+    beta: Address, c: Address, type_c: cudaDataType, ldc: Int,
+    batch: Int, compute: Compute, algorithm: cublasGemmAlgo_t,
 ) -> Result {
-    let call = Call {
-        types: named_types([type_a, type_b, type_c], compute, algorithm),
-        operations: [transa, transb],
-        sizes: [m, n, k],
-        scalars: [alpha, beta],
-        matrices: [matrix(a, lda, 0), matrix(b, ldb, 0), matrix(c, ldc, 0)],
-        addressing: Addressing::Listed,
-        batch,
-    };
+    let (operations, addressing) = ([transa.0, transb.0], Addressing::Listed);
+    let matrices = [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)];
+    let call = Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, addressing, batch };
     // SAFETY: by cuBLAS's contract, the compute type gives the scalars' type.
-    unsafe { call.run(handle) }
+    unsafe { run_as(handle, call, [type_a, type_b, type_c], compute, algorithm) }
 }
 
-fn named_types(
-    matrices: [cudaDataType; 3],
-    compute: cublasComputeType_t,
-    algorithm: cublasGemmAlgo_t,
-) -> Result<Types> {
-    // The algorithm is a hint about NVIDIA's kernels, so it only has to exist.
-    require(algorithm.name().is_some(), "algo").and(Types::named(matrices, compute))
-}
+pub use {
+    cublasCgemmEx as cublasCgemmEx_64, cublasCgemmEx as cublasCgemm3mEx,
+    cublasCgemmEx as cublasCgemm3mEx_64, cublasGemmBatchedEx as cublasGemmBatchedEx_64,
+    cublasGemmEx as cublasGemmEx_64, cublasGemmStridedBatchedEx as cublasGemmStridedBatchedEx_64,
+    cublasSgemmEx as cublasSgemmEx_64,
+};

@@ -21,7 +21,9 @@ pub fn cublasDestroy_v2(handle: cublasHandle_t) -> Result {
 }
 
 pub fn cublasSetStream_v2(handle: cublasHandle_t, stream: cudaStream_t) -> Result {
-    Handle::get(handle)?.lock().stream = stream.addr();
+    let handle = Handle::get(handle)?;
+    let handle = &mut *handle.lock();
+    (handle.stream, handle.workspace) = (stream.addr(), (0, 0));
     Ok(())
 }
 
@@ -62,11 +64,12 @@ pub fn cublasGetAtomicsMode(handle: cublasHandle_t, mode: Out<cublasAtomicsMode_
     Ok(mode.set(Handle::get(handle)?.lock().atomics_mode)?)
 }
 
-/// The caller offers memory so that cuBLAS allocates none. Our products use no workspace at all.
 pub fn cublasSetWorkspace_v2(
     handle: cublasHandle_t,
-    _workspace: *mut c_void,
-    _bytes: usize,
+    workspace: *mut c_void,
+    bytes: usize,
 ) -> Result {
-    Handle::get(handle).map(drop)
+    Handle::get(handle)?.lock().workspace =
+        (workspace.addr(), if workspace.is_null() { 0 } else { bytes });
+    Ok(())
 }

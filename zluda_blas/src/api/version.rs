@@ -33,7 +33,10 @@ macro_rules! release {
         /// The functions of one major version.
         pub mod $module {
             use super::*;
-            pub use crate::api::{geam::*, gemm::*, settings::*, status::*, trsm::*};
+            pub use crate::api::{
+                copies::*, gemm::*, level1::*, level1_by_type::*, level2::*, level3::*,
+                settings::*, status::*,
+            };
 
             pub(super) fn release() -> Release {
                 $release
