@@ -7,6 +7,7 @@ use zluda_gemm::{Addressing, Element};
 use super::level3::*;
 use crate::arguments::{Address, Int, Op, Size, Stride};
 use crate::error::{Error, Result, require};
+use crate::handle::Handle;
 use crate::product::{Call, Types};
 
 const ONE: Int = Int(1);
@@ -103,6 +104,7 @@ macro_rules! with_float_scalars {
             alpha: Address, a: Address, type_a: cudaDataType, lda: Int, b: Address, type_b: cudaDataType, ldb: Int,
             beta: Address, c: Address, type_c: cudaDataType, ldc: Int,
         ) -> Result {
+            Handle::get(handle)?;
             if (type_c == cudaDataType::CUDA_C_32F) != $is_complex {
                 return Err(Error::Unsupported(format!("a result of {type_c:?}")));
             }
