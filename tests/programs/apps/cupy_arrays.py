@@ -91,4 +91,4 @@ def sorts() -> None:
 
 for group in sys.argv[1:]:
     globals()[group]()
-print(f"{checked} results as NumPy's")
+print(f"{checked} {'result' if checked == 1 else 'results'} as NumPy's")

@@ -46,9 +46,12 @@ unsafe fn copy(
                 .hipMemcpy2DAsync(to.0.0, to_pitch, from.0.0, from_pitch, width, height, kind, on),
         }
     });
-    // SAFETY: the stream is live.
     let waited = || {
-        if stream.is_some() { Ok(()) } else { check_hip(unsafe { hip.hipStreamSynchronize(on) }) }
+        if stream.is_some() {
+            return Ok(());
+        }
+        // SAFETY: the stream is live.
+        check_hip(unsafe { hip.hipStreamSynchronize(on) })
     };
     queued.and_then(|()| waited()).or(Err(Error::Copy))
 }
