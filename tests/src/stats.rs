@@ -13,12 +13,23 @@ pub struct Dispatch {
     pub kernel: String,
     /// The instructions executed, summed over waves.
     pub instructions: u64,
+    /// The bytes of global memory that it read.
+    #[serde(default)]
+    pub bytes_read: u64,
+    /// Those that it wrote.
+    #[serde(default)]
+    pub bytes_written: u64,
 }
 
 impl Dispatch {
     /// Whether this is one of the kernels with which HIP copies and fills memory.
     pub fn is_hips_own(&self) -> bool {
         self.kernel.starts_with("__amd_rocclr_")
+    }
+
+    /// Whether this is one of rocBLAS's products of matrices.
+    pub fn is_rocblas_gemm(&self) -> bool {
+        self.kernel.starts_with("Cijk_")
     }
 
     /// Whether this is a rocBLAS product of halves that sums in f32 (`HHS`) with WMMA (`MI16x16x16`).

@@ -51,7 +51,7 @@ fn module(value: u32) -> Module {
 }
 
 fn options(gfx: &str, split_grid: bool) -> Options {
-    Options { gfx: gfx.into(), split_grid }
+    Options { gfx: gfx.into(), split_grid, spills_shared: false }
 }
 
 fn compile(compiler: &Compiler, name: &str) -> Result<CodeObject, Error> {

@@ -6,22 +6,39 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use zluda_tests::{Build, Cuda, Stats, launched, tool, zluda};
+use zluda_tests::{Build, Cuda, launched, tool, zluda};
 
 use crate::setup::{self, Purpose};
 use crate::{demo, dist, process};
 
-pub fn run() -> Result<()> {
+type Part = (&'static str, fn() -> Result<()>);
+
+const PARTS: [Part; 6] = [
+    ("simulator", simulator),
+    ("parser", parser),
+    ("compiler", compiler),
+    ("check", crate::bench_check::run),
+    ("tracer", crate::bench_tracer::run),
+    ("convolutions", crate::bench_convolutions::run),
+];
+
+/// Runs the part of this name, or all.
+pub fn run(only: Option<&str>) -> Result<()> {
+    let parts = Vec::from_iter(PARTS.iter().filter(|it| only.is_none_or(|name| name == it.0)));
+    ensure!(
+        !parts.is_empty(),
+        "there is no such part; there are {}",
+        PARTS.map(|it| it.0).join(", ")
+    );
     setup::install_for(Purpose::Bench)?;
     dist::build()?;
-    simulator()?;
+    parts.into_iter().try_for_each(|it| it.1())
+}
+
+fn parser() -> Result<()> {
     process::run(
         process::cargo().args("run -q --release -p ptx-stress --bin bench_parser".split(' ')),
-    )?;
-    compiler()?;
-    crate::bench_check::run()?;
-    crate::bench_tracer::run()?;
-    convolutions()
+    )
 }
 
 fn simulator() -> Result<()> {
@@ -119,37 +136,4 @@ fn fastest(command: &mut Command) -> Result<f64> {
         process::output(command)?;
         Ok(best.min(start.elapsed().as_secs_f64() * 1000.0))
     })
-}
-
-/// The layers of KataGo's small net, as input channels, output channels, filter size and beta.
-const LAYERS: [[u64; 4]; 4] = [[22, 96, 5, 0], [96, 96, 3, 0], [96, 96, 3, 1], [96, 32, 1, 0]];
-const BOARD: u64 = 19;
-const BATCH: u64 = 4;
-
-fn convolutions() -> Result<()> {
-    let program = demo::with_libraries("bench/convolution.cu")?;
-    let modes = [["f32", "nchw"], ["f16", "nchw"], ["f16", "nhwc"]];
-    println!(
-        "\nConvolutions on {BOARD} x {BOARD}, batch {BATCH}: instructions executed, summed over waves"
-    );
-    println!("(in brackets: multiply-adds for each instruction)");
-    println!("  {:<22}{}", "", modes.map(|mode| format!("{:>20}", mode.join(" "))).concat());
-    for [inputs, outputs, filter, beta] in LAYERS {
-        print!("  {:<22}", format!("{filter}x{filter} {inputs}->{outputs} beta {beta}"));
-        let products = BATCH * BOARD * BOARD * inputs * outputs * filter * filter;
-        for mode in modes {
-            let stats = Stats::new();
-            let shape =
-                [BATCH, inputs, outputs, BOARD, filter, beta].map(|number| number.to_string());
-            process::output(
-                launched(&program).env("ZLUDA_SIM_STATS", stats.path()).args(mode).args(shape),
-            )?;
-            let dispatches = stats.dispatches();
-            let executed: u64 =
-                dispatches.iter().filter(|it| !it.is_hips_own()).map(|it| it.instructions).sum();
-            print!("{:>20}", format!("{executed} ({:.1})", products as f64 / executed as f64));
-        }
-        println!();
-    }
-    Ok(())
 }

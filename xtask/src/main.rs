@@ -3,6 +3,7 @@
 mod apps;
 mod bench;
 mod bench_check;
+mod bench_convolutions;
 mod bench_tracer;
 mod corpus;
 mod cudnn_parts;
@@ -67,7 +68,10 @@ enum Task {
         name: Option<String>,
     },
     /// Measure the simulator, the parser, the compiler and convolutions; KATAGO=path adds KataGo's kernels
-    Bench,
+    Bench {
+        /// Only this part, such as `convolutions`
+        part: Option<String>,
+    },
     /// Fuzz a parser, and count its panics, hangs and runaway memory; needs a C++ compiler
     Fuzz {
         #[arg(value_enum)]
@@ -120,7 +124,7 @@ fn run(task: Task) -> Result<()> {
         Task::Lint => lint::run(),
         Task::Test { all } => test::run(all),
         Task::Apps { name } => apps::run(name.as_deref()),
-        Task::Bench => bench::run(),
+        Task::Bench { part } => bench::run(part.as_deref()),
         Task::Fuzz { target, minutes } => fuzz::run(target, minutes),
         Task::Corpus { sample, more } => corpus::run(sample, more),
         Task::Setup { purpose } => setup::install_for(purpose),

@@ -35,7 +35,7 @@ pub fn main(Arguments { file, arch, output }: Arguments) -> Result<ExitCode> {
     ensure!(!same_file, "the output would overwrite the input, {}", file.display());
 
     let compiler = Compiler::new(&crate::own_folder()?, None);
-    let options = Options { gfx: arch.to_ascii_lowercase(), split_grid: false };
+    let options = Options { gfx: arch.to_ascii_lowercase(), ..Default::default() };
     let name = file.display().to_string();
     let code = Image::from_bytes(&bytes)
         .and_then(|image| compiler.whole_module(&Module::new(&image.named(&name))?, &options))

@@ -6,6 +6,7 @@ use cuda_abi::cublas::*;
 use rocblas_sys::{
     rocblas_datatype, rocblas_diagonal, rocblas_fill, rocblas_operation, rocblas_side,
 };
+use zluda_common::backend::check_pointer;
 use zluda_common::border::FromRaw;
 
 use crate::error::{Error, Result, require};
@@ -81,10 +82,15 @@ numbers! {
     Step: |step| step != 0;
 }
 
-impl Int {
-    /// For a routine that has only a 32-bit form here.
-    pub fn narrow(self, name: &str) -> Result<c_int> {
-        self.0.try_into().map_err(|_| Error::Unsupported(format!("{name} beyond 32 bits")))
+impl Size {
+    /// Checks it, for a routine that has only a 32-bit form here.
+    pub fn narrow(self, name: &'static str) -> Result<u32> {
+        self.check(name)?;
+        if self.is_wide() {
+            Err(Error::Unsupported(format!("{name} beyond 32 bits")))
+        } else {
+            Ok(self.0 as u32)
+        }
     }
 }
 
@@ -106,11 +112,17 @@ impl Pass<i64> for Stride {
     }
 }
 
-/// An array in device memory, or a scalar wherever the pointer mode says.
+/// An array in device memory, or a scalar wherever the pointer mode says. As in the manual, an array's
+/// name is `x` or `y`, or starts with a capital.
 #[derive(Clone, Copy)]
 pub struct Address(pub *mut c_void);
 
-impl Argument for Address {}
+impl Argument for Address {
+    fn check(self, name: &'static str) -> Result {
+        let is_array = name.starts_with(char::is_uppercase) || matches!(name, "x" | "y");
+        Ok(if is_array { check_pointer(name, self.0.addr()) } else { Ok(()) }?)
+    }
+}
 
 impl<T> FromRaw<*const T> for Address {
     unsafe fn from_raw(raw: *const T) -> Self {
@@ -235,6 +247,10 @@ choices! {
 /// The rows of a matrix as it is stored, if it has `rows` and `columns` after `operation`.
 pub fn stored_rows(operation: cublasOperation_t, rows: Size, columns: Size) -> i64 {
     if operation == cublasOperation_t::CUBLAS_OP_N { rows.0 } else { columns.0 }
+}
+
+impl Op {
+    pub const NONE: Op = Op(cublasOperation_t::CUBLAS_OP_N);
 }
 
 impl Side {

@@ -1,8 +1,8 @@
 //! Why a call failed, and the one place where that becomes a `cublasStatus_t`.
 
 use cuda_abi::cublas::{cublasStatus_t as Status, double2, float2};
+use zluda_common::backend::{self, Cause, HostPointer};
 use zluda_common::border::{Failure, NullPointer, Returns};
-use zluda_gemm::Cause;
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -18,6 +18,9 @@ pub enum Error {
     /// A required pointer is null.
     #[error(transparent)]
     Null(#[from] NullPointer),
+    /// An array is where the GPU cannot reach it.
+    #[error(transparent)]
+    Host(#[from] HostPointer),
     /// The call may be legal, but we cannot do it.
     #[error("{0} is not supported")]
     Unsupported(String),
@@ -26,7 +29,7 @@ pub enum Error {
     Copy,
     /// The driver or ROCm failed.
     #[error(transparent)]
-    Backend(#[from] zluda_gemm::Error),
+    Backend(#[from] backend::Error),
 }
 
 impl From<zluda_common::driver::Error> for Error {
@@ -41,12 +44,15 @@ impl Failure<Status> for Error {
     fn report(self, function: &'static str) -> Status {
         match &self {
             Error::Backend(error) if !error.is_reported() => tracing::error!("{function}: {self}"),
+            Error::Host(_) => tracing::error!("{function}: {self}"),
             Error::Unsupported(_) => tracing::warn!("{function}: {self}"),
             _ => tracing::info!("{function}: {self}"),
         }
         match self {
             Error::Handle => Status::CUBLAS_STATUS_NOT_INITIALIZED,
-            Error::Invalid(_) | Error::Null(_) => Status::CUBLAS_STATUS_INVALID_VALUE,
+            Error::Invalid(_) | Error::Null(_) | Error::Host(_) => {
+                Status::CUBLAS_STATUS_INVALID_VALUE
+            }
             Error::Copy => Status::CUBLAS_STATUS_MAPPING_ERROR,
             Error::Unsupported(_) => Status::CUBLAS_STATUS_NOT_SUPPORTED,
             Error::Backend(error) => match error.cause() {
@@ -82,4 +88,9 @@ returns_nan!(double2, f64);
 /// Fails unless the `argument` is `legal`.
 pub fn require(legal: bool, argument: &'static str) -> Result {
     if legal { Ok(()) } else { Err(Error::Invalid(argument)) }
+}
+
+/// Fails as not supported, naming the `feature`, unless the call is `within` what we do.
+pub fn support(within: bool, feature: &str) -> Result {
+    if within { Ok(()) } else { Err(Error::Unsupported(feature.into())) }
 }

@@ -23,19 +23,28 @@ pub struct Handle {
     /// These two modes permit less exact or less repeatable results. We keep them, and need neither.
     pub math_mode: cublasMath_t,
     pub atomics_mode: cublasAtomicsMode_t,
+    /// A hint, which we keep.
+    pub multiprocessors: c_int,
 }
 
 impl Handle {
     pub fn create() -> Result<cublasHandle_t> {
         let context = Context::current()?;
+        let mut multiplier = Multiplier::new(&context)?;
+        if let Err(error) = multiplier.rocblas() {
+            tracing::info!(
+                "only products of real matrices and batched factorisations will work: {error}"
+            );
+        }
         Ok(HANDLES.insert(Mutex::new(Handle {
-            multiplier: Multiplier::new(&context)?,
+            multiplier,
             context,
             stream: 0,
             workspace: (0, 0),
             pointer_mode: cublasPointerMode_t::CUBLAS_POINTER_MODE_HOST,
             math_mode: cublasMath_t::CUBLAS_DEFAULT_MATH,
             atomics_mode: cublasAtomicsMode_t::CUBLAS_ATOMICS_NOT_ALLOWED,
+            multiprocessors: 0,
         })))
     }
 
@@ -45,6 +54,10 @@ impl Handle {
 
     pub fn destroy(handle: cublasHandle_t) -> Result {
         HANDLES.remove(handle).map(drop).ok_or(Error::Handle)
+    }
+
+    pub fn has_scalars_on_device(&self) -> bool {
+        self.pointer_mode == cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE
     }
 
     pub fn stream(&self) -> cudaStream_t {

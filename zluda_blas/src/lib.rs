@@ -1,4 +1,4 @@
-//! cuBLAS and cuBLASLt, on rocBLAS.
+//! cuBLAS and cuBLASLt, on rocBLAS and our own kernels.
 //!
 //! `api` has one function for each C function that is implemented, under its C name. A module such
 //! as [`v12`] adds what differs between major versions, and each crate under `shells` exports one.
@@ -9,6 +9,7 @@ mod error;
 mod handle;
 mod product;
 mod routine;
+mod types;
 
 #[cfg(windows)]
 pub use api::version::by_name;

@@ -1,7 +1,8 @@
 //! The routines that rocBLAS has with the same arguments as cuBLAS, defined from a table.
 
-use cuda_abi::cublas::{cublasHandle_t, cublasPointerMode_t};
+use cuda_abi::cublas::cublasHandle_t;
 use rocblas_sys::rocblas_status as Status;
+use zluda_common::backend;
 use zluda_gemm::Routine;
 
 use crate::error::{Error, Result};
@@ -59,18 +60,19 @@ pub fn run(handle: cublasHandle_t, legal: Result, routine: Routine) -> Result {
     legal?;
     let handle = &mut *handle.lock();
     let work = handle.context.work_on(handle.stream())?;
-    let on_device = handle.pointer_mode == cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE;
-    handle.multiplier.call(&work, on_device, handle.workspace, routine).map_err(|error| match error
-    {
-        zluda_gemm::Error::Rocblas(Status::rocblas_status_invalid_pointer) => {
-            Error::Invalid("a pointer")
-        }
-        zluda_gemm::Error::Rocblas(
-            Status::rocblas_status_invalid_size | Status::rocblas_status_invalid_value,
-        ) => Error::Invalid("a size, or an output that is also an input,"),
-        zluda_gemm::Error::Rocblas(Status::rocblas_status_not_implemented) => {
-            Error::Unsupported("this combination of types, or this size with this rocBLAS,".into())
-        }
-        other => other.into(),
-    })
+    let on_device = handle.has_scalars_on_device();
+    handle.multiplier.rocblas()?.call(&work, on_device, handle.workspace, routine).map_err(
+        |error| match error {
+            backend::Error::Rocblas(Status::rocblas_status_invalid_pointer) => {
+                Error::Invalid("a pointer")
+            }
+            backend::Error::Rocblas(
+                Status::rocblas_status_invalid_size | Status::rocblas_status_invalid_value,
+            ) => Error::Invalid("a size, or an output that is also an input,"),
+            backend::Error::Rocblas(Status::rocblas_status_not_implemented) => Error::Unsupported(
+                "this combination of types, or this size with this rocBLAS,".into(),
+            ),
+            other => other.into(),
+        },
+    )
 }

@@ -111,6 +111,12 @@ pub struct Context {
     gfx: [u8; 32],
 }
 
+impl PartialEq for Context {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle == other.handle
+    }
+}
+
 impl Context {
     /// The calling thread's context, bound. With none, the driver starts device 0's primary context.
     pub fn current() -> Result<Self, Error> {

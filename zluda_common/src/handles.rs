@@ -16,6 +16,11 @@ fn next_handle() -> usize {
     NEXT.fetch_add(STEP, Ordering::Relaxed)
 }
 
+/// Whether `handle` could be from a registry of another of our libraries.
+pub fn may_be_one(handle: usize) -> bool {
+    (FIRST..FIRST + (STEP << 32)).contains(&handle) && handle.is_multiple_of(STEP)
+}
+
 /// The live objects of one kind, by handle. `H` in its methods is the C API's opaque struct.
 pub struct Registry<T>(RwLock<BTreeMap<usize, Arc<T>>>);
 

@@ -3,6 +3,7 @@
 //! Each library links its own copy of this crate, so nothing here is state of the whole process.
 //! What the libraries must agree on goes through the driver's table, in [`driver`].
 
+pub mod backend;
 pub mod border;
 pub mod driver;
 pub mod handles;

@@ -25,3 +25,18 @@ pub fn own_folder() -> Option<&'static Path> {
     let find = || Some(file_of((&raw const FOLDER).addr())?.parent()?.to_owned());
     FOLDER.get_or_init(find).as_deref()
 }
+
+/// The file name of the library that has called ours, directly or through the CUDA runtime, unless
+/// the program itself has.
+pub fn calling_library() -> Option<String> {
+    let mut frames = [std::ptr::null_mut(); 48];
+    let (count, ours) =
+        (return_addresses(&mut frames), file_of((calling_library as *const ()).addr())?);
+    let name = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let is_between = |file: &PathBuf| {
+        *file == ours || ["cudart", "zluda", DRIVER].iter().any(|it| name(file).contains(it))
+    };
+    let mut files = frames[..count].iter().map_while(|it| file_of(it.addr()));
+    let caller = name(&files.find(|it| !is_between(it))?);
+    (caller.contains(".so") || caller.to_ascii_lowercase().ends_with(".dll")).then_some(caller)
+}

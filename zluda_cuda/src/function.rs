@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use cuda_abi::driver::{CUfunction, CUfunction_attribute as Attribute, CUkernel};
 use parking_lot::Mutex;
-use ptx_jit::system::Service;
+use ptx_jit::system::{Service, spill};
 use ptx_jit::{Options, VariableSpace};
 use zluda_common::handles::Registry;
 
@@ -43,6 +43,8 @@ pub enum Variant {
     SplitGrid,
     /// The whole, bound to the memory in which a grid's blocks wait for each other.
     Cooperative,
+    /// Split too, and with its shared memory in global memory.
+    SpilledShared,
 }
 
 /// The next launch, as the functions from before CUDA 4 set it up.
@@ -67,7 +69,7 @@ pub struct Function {
     pub name: CString,
     settings: Arc<Settings>,
     pub staged: Mutex<Staged>,
-    variants: [OnceLock<Loaded>; 3],
+    variants: [OnceLock<Loaded>; 4],
     loading: Mutex<()>,
 }
 
@@ -121,7 +123,9 @@ impl Function {
 
     /// A failure to load is not kept, as it may be a passing lack of memory.
     pub fn variant(&self, variant: Variant) -> Result<&Loaded> {
-        let (slot, split_grid) = (&self.variants[variant as usize], variant == Variant::SplitGrid);
+        let (slot, spills_shared) =
+            (&self.variants[variant as usize], variant == Variant::SpilledShared);
+        let split_grid = spills_shared || variant == Variant::SplitGrid;
         if let Some(loaded) = slot.get() {
             return Ok(loaded);
         }
@@ -133,7 +137,13 @@ impl Function {
         let code = self
             .module
             .program
-            .compile(self.index, Options { gfx: device.gfx.clone(), split_grid })?;
+            .compile(self.index, Options { gfx: device.gfx.clone(), split_grid, spills_shared })?;
+        if spills_shared {
+            tracing::warn!(
+                "kernel {} needs more shared memory than this GPU has, so it uses global memory, which is slower",
+                self.name.to_string_lossy()
+            );
+        }
         device.bind()?;
         let variables = &self.module.program.interface().variables;
         let mut addresses = Cow::from(&self.module.variables.addresses[..]);
@@ -163,6 +173,12 @@ impl Function {
         Ok(self.settings.max_dynamic_shared.load(Ordering::Relaxed).try_into().unwrap_or(default))
     }
 
+    /// Whether a block with this much dynamic shared memory has more than the GPU does.
+    pub fn spills(&self, dynamic_shared: usize) -> Result<bool> {
+        let total = self.loaded()?.resources.shared_bytes as usize + dynamic_shared;
+        Ok(total > self.module.life.device.properties.sharedMemPerBlock)
+    }
+
     /// How many such blocks fit a multiprocessor at once; none if they could not be launched.
     pub fn occupancy(&self, threads: i32, dynamic_shared: usize) -> Result<i32> {
         require(threads > 0)?;
@@ -171,7 +187,11 @@ impl Function {
         {
             return Ok(0);
         }
-        self.loaded()?.hip.occupancy(threads, dynamic_shared)
+        if self.spills(dynamic_shared)? {
+            Ok(1)
+        } else {
+            self.loaded()?.hip.occupancy(threads, dynamic_shared)
+        }
     }
 
     pub fn attribute(&self, attribute: Attribute) -> Result<i32> {
@@ -205,7 +225,8 @@ impl Function {
     pub fn set_attribute(&self, attribute: Attribute, value: i32) -> Result {
         let (setting, allowed) = match attribute {
             Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => {
-                let total = self.module.life.device.properties.sharedMemPerBlock as i32;
+                // Programs go by the capability too, and not only by the limit that we report.
+                let total = spill::MOST_DYNAMIC as i32;
                 (
                     &self.settings.max_dynamic_shared,
                     0..=total - self.loaded()?.resources.shared_bytes as i32,

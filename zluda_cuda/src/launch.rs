@@ -35,7 +35,9 @@ impl Shape {
 
     /// The form of the function that this launch needs.
     pub fn variant<'f>(&self, function: &'f Function) -> Result<&'f Loaded> {
+        let spills = function.spills(self.dynamic_shared as usize)?;
         function.variant(match self.grid[0] > self.widest() {
+            _ if spills => Variant::SpilledShared,
             _ if self.cooperative => Variant::Cooperative,
             true => Variant::SplitGrid,
             false => Variant::Whole,
@@ -57,6 +59,11 @@ impl Shape {
         let gpu = &function.module.life.device.properties;
         if gpu.cooperativeLaunch == 0 {
             return Err(Error::unsupported("a cooperative launch, with this GPU or ROCm,"));
+        }
+        if function.spills(self.dynamic_shared as usize)? {
+            return Err(Error::unsupported(
+                "a cooperative launch with more shared memory than the GPU has",
+            ));
         }
         let each = function
             .occupancy(self.block.iter().product::<u32>() as i32, self.dynamic_shared as usize)?;
@@ -100,24 +107,31 @@ pub unsafe fn launch(
     function.module.references.update(&stream.life)?;
     let Shape { grid: [width, height, depth], block, dynamic_shared, cooperative } = shape;
     let (kernel, widest) = (ready(shape.variant(function)?, &stream.life)?, shape.widest());
+    let pool = function
+        .spills(dynamic_shared as usize)?
+        .then(|| stream.life.system.spill_pool())
+        .transpose()?;
     let work = stream.work()?;
-    if width <= widest {
+    if width <= widest && pool.is_none() {
         // SAFETY: by this function's contract.
         return unsafe {
             kernel.launch(&work, shape.grid, block, dynamic_shared, arguments, cooperative)
         };
     }
     for first in (0..width).step_by(widest as usize) {
-        let placement = [&first, &width].map(|value| std::ptr::from_ref(value).cast_mut().cast());
+        let spill = pool.map(|address| [address as u32, (address >> 32) as u32, dynamic_shared]);
+        let added = [&first, &width].into_iter().chain(spill.iter().flatten());
+        let added = Vec::from_iter(added.map(|value| std::ptr::from_ref(value).cast_mut().cast()));
         let part = [widest.min(width - first), height, depth];
-        // SAFETY: this variant takes the first block and the whole width after the others.
+        // SAFETY: this variant takes the first block and the whole width after the others, and then
+        // what spilling needs.
         unsafe {
             kernel.launch(
                 &work,
                 part,
                 block,
-                dynamic_shared,
-                &[arguments, &placement].concat(),
+                if pool.is_some() { 0 } else { dynamic_shared },
+                &[arguments, &added].concat(),
                 false,
             )
         }?;

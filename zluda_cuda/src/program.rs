@@ -4,19 +4,31 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use cuda_abi::driver::CUresult;
 use parking_lot::Mutex;
 use ptx_jit::{Cache, CodeObject, Compiler, Image, Interface, Options};
+use zluda_common::loader;
 
 use crate::error::{Error, Result};
 
 static COMPILER: LazyLock<Compiler> = LazyLock::new(|| {
-    let folder = zluda_common::loader::own_folder().unwrap_or("/".as_ref());
+    let folder = loader::own_folder().unwrap_or("/".as_ref());
     Compiler::new(folder, Cache::from_environment())
 });
 
 /// Tells the user what the compiler found, and gives CUDA's status for it.
 pub fn report(error: &ptx_jit::Error) -> Error {
-    Error::from(error).because(format_args!("{error:#}"))
+    let status = Error::from(error);
+    // NVIDIA's own libraries often lack PTX, and a program may have loaded dozens.
+    match (status.0 == CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU)
+        .then(loader::calling_library)
+        .flatten()
+    {
+        Some(library) => {
+            status.because(format_args!("{library} has kernels that cannot run: {error:#}"))
+        }
+        None => status.because(format_args!("{error:#}")),
+    }
 }
 
 type Compiled = OnceLock<Result<Arc<CodeObject>>>;

@@ -16,7 +16,7 @@ pub use console::{Literals, Output, flush_at_exit};
 use cuda_abi::driver::CUdevice_attribute as Attribute;
 pub use limits::Limit;
 use parking_lot::Mutex;
-use ptx_jit::system::{Failure, STACK_MARGIN, Service, fifo, heap};
+use ptx_jit::system::{Failure, STACK_MARGIN, Service, fifo, heap, spill};
 
 use crate::attributes::attribute;
 use crate::device::Device;
@@ -38,6 +38,7 @@ pub struct System {
     pub console: Arc<Console>,
     heap: OnceLock<hip::Memory>,
     grid: OnceLock<hip::Memory>,
+    spill_pool: OnceLock<hip::Memory>,
     has_multiprocessors: OnceLock<()>,
     /// The stack that kernels have been told of.
     stack: AtomicUsize,
@@ -81,6 +82,19 @@ impl System {
             Ok(memory)
         });
         grid.map(hip::Memory::address)
+    }
+
+    /// The address of the [`spill`] pool.
+    pub fn spill_pool(&self) -> Result<u64> {
+        let start = |memory: &hip::Memory| memory.address().next_multiple_of(spill::SLOT);
+        let pool = self.set_up_once(&self.spill_pool, || {
+            let flags = [0; spill::SLOTS as usize * size_of::<u32>()];
+            let memory = hip::Memory::device((spill::SLOT + spill::FLAGS) as usize + flags.len())?;
+            // SAFETY: the flags have their room behind the slots, however far those are moved up.
+            unsafe { memory.write(start(&memory) - memory.address() + spill::FLAGS, &flags) }?;
+            Ok(memory)
+        });
+        pool.map(start)
     }
 
     /// A failure is not kept, as it may be a passing lack of memory.

@@ -3,16 +3,15 @@
 //! A descriptor that has not been set has rank 0. One that has is within cuDNN's limits, and a
 //! call that fails leaves it as it was.
 
-use std::ops::Deref;
-
 use cuda_abi::cudnn9::*;
 use parking_lot::Mutex;
 use zluda_common::border::Out;
 use zluda_common::handles::Registry;
+use zluda_kernels::{Array, Element, View};
+pub use zluda_kernels::{Dims, MAX_RANK};
 
 use crate::error::{Error, Result, limit, require};
 
-pub const MAX_RANK: usize = CUDNN_DIM_MAX as usize;
 /// A convolution has no axes for images and channels.
 pub const MAX_SPATIAL_RANK: usize = MAX_RANK - 2;
 
@@ -28,7 +27,7 @@ pub struct Descriptors<T> {
 }
 
 impl<T: Copy + Default> Descriptors<T> {
-    const fn new(complaint: &'static str) -> Self {
+    pub const fn new(complaint: &'static str) -> Self {
         Descriptors { live: Registry::new(), complaint }
     }
 
@@ -53,44 +52,6 @@ impl<T: Copy + Default> Descriptors<T> {
     }
 }
 
-/// One number for each dimension.
-#[derive(Clone, Copy, Default)]
-pub struct Dims {
-    rank: usize,
-    values: [c_int; MAX_RANK],
-}
-
-impl Dims {
-    /// The first `N` values, with zeros beyond the rank.
-    pub fn first<const N: usize>(&self) -> [c_int; N] {
-        std::array::from_fn(|index| self.values[index])
-    }
-
-    pub fn product(&self) -> u64 {
-        self.iter().fold(1, |product, &value| product.saturating_mul(value as u64))
-    }
-
-    fn all_positive(&self) -> bool {
-        self.iter().all(|&value| value > 0)
-    }
-}
-
-impl From<&[c_int]> for Dims {
-    fn from(given: &[c_int]) -> Self {
-        let mut values = [0; MAX_RANK];
-        values[..given.len()].copy_from_slice(given);
-        Dims { rank: given.len(), values }
-    }
-}
-
-impl Deref for Dims {
-    type Target = [c_int];
-
-    fn deref(&self) -> &[c_int] {
-        &self.values[..self.rank]
-    }
-}
-
 /// The size of an element, for the types that these descriptors take.
 fn element_size(data: cudnnDataType_t) -> Result<u64> {
     type Data = cudnnDataType_t;
@@ -103,6 +64,21 @@ fn element_size(data: cudnnDataType_t) -> Result<u64> {
         Data::CUDNN_DATA_INT8x32 => Ok(32),
         _ => Err(Error::BadParameter("the data type is not one that a descriptor takes")),
     }
+}
+
+/// The type as our kernels know it.
+pub fn element(data: cudnnDataType_t) -> Result<Element> {
+    type Data = cudnnDataType_t;
+    Ok(match data {
+        Data::CUDNN_DATA_HALF => Element::F16,
+        Data::CUDNN_DATA_BFLOAT16 => Element::Bf16,
+        Data::CUDNN_DATA_FLOAT => Element::F32,
+        Data::CUDNN_DATA_DOUBLE => Element::F64,
+        Data::CUDNN_DATA_INT8 => Element::I8,
+        Data::CUDNN_DATA_UINT8 => Element::U8,
+        Data::CUDNN_DATA_INT32 => Element::I32,
+        _ => return Err(Error::Unsupported(format!("a tensor of {data:?}"))),
+    })
 }
 
 /// Whether `format` has channels innermost.
@@ -135,7 +111,7 @@ impl Tensor {
         element_size(data)?;
         require(tensor.dims.all_positive(), "a dimension is not positive")?;
         require(!strides.contains(&0), "a stride is 0")?;
-        limit(tensor.span() <= c_int::MAX as u64, TOO_LARGE)?;
+        limit(tensor.dims.span(strides) <= c_int::MAX as u64, TOO_LARGE)?;
         Ok(tensor)
     }
 
@@ -152,21 +128,27 @@ impl Tensor {
         let mut stride: c_int = 1;
         for axis in before.into_iter().chain(spatial).chain(after).chain([0]) {
             strides[axis] = stride;
-            stride = stride.checked_mul(dims[axis]).ok_or(Error::Declined(TOO_LARGE))?;
+            stride = stride.checked_mul(dims[axis]).ok_or(Error::Declined(TOO_LARGE.into()))?;
         }
         Self::strided(data, dims, &strides[..dims.len()])
     }
 
-    /// The number of elements from the first to the last, gaps included.
-    fn span(&self) -> u64 {
-        let reach = |(&size, &stride): (&c_int, &c_int)| {
-            (size as u64 - 1) * u64::from(stride.unsigned_abs())
-        };
-        self.dims.iter().zip(&*self.strides).map(reach).fold(1, u64::saturating_add)
+    /// With the address 0.
+    pub fn view(&self) -> Result<View> {
+        limit(self.dims.product() < 1 << 31, TOO_LARGE)?;
+        Ok(View {
+            array: Array { address: 0, element: element(self.data)? },
+            dims: self.dims,
+            strides: self.strides,
+        })
     }
 
     pub fn size_in_bytes(&self) -> Result<usize> {
-        Ok(if self.dims.is_empty() { 0 } else { (self.span() * element_size(self.data)?) as usize })
+        Ok(if self.dims.is_empty() {
+            0
+        } else {
+            (self.dims.span(&self.strides) * element_size(self.data)?) as usize
+        })
     }
 }
 
@@ -191,6 +173,10 @@ impl Filter {
         Ok(filter)
     }
 
+    pub fn view(&self) -> Result<View> {
+        Tensor::packed(self.format, self.data, &self.dims)?.view()
+    }
+
     pub fn size_in_bytes(&self) -> Result<usize> {
         let elements = if self.dims.is_empty() { 0 } else { self.dims.product() };
         Ok(elements.saturating_mul(element_size(self.data)?) as usize)
@@ -200,24 +186,30 @@ impl Filter {
 #[derive(Clone, Copy)]
 pub struct Convolution {
     pub padding: Dims,
+    /// Only a graph may pad the ends differently.
+    pub end_padding: Dims,
     pub strides: Dims,
     pub dilation: Dims,
     pub mode: cudnnConvolutionMode_t,
     pub compute: cudnnDataType_t,
     pub math: cudnnMathType_t,
     pub groups: c_int,
+    /// It concerns only vectors of 32 bytes, which we do not take.
+    pub reorder: cudnnReorderType_t,
 }
 
 impl Default for Convolution {
     fn default() -> Self {
         Convolution {
             padding: Dims::default(),
+            end_padding: Dims::default(),
             strides: Dims::default(),
             dilation: Dims::default(),
             mode: cudnnConvolutionMode_t::CUDNN_CONVOLUTION,
             compute: cudnnDataType_t::CUDNN_DATA_FLOAT,
             math: cudnnMathType_t::CUDNN_DEFAULT_MATH,
             groups: 1,
+            reorder: cudnnReorderType_t::CUDNN_DEFAULT_REORDER,
         }
     }
 }
@@ -248,25 +240,25 @@ impl Convolution {
             computable.contains(&compute),
             "the compute type is not one that a convolution takes",
         )?;
-        Ok(Convolution { padding, strides, dilation, mode, compute, ..self })
+        Ok(Convolution { padding, end_padding: padding, strides, dilation, mode, compute, ..self })
     }
 
     /// The first `rank` dimensions of the output.
-    pub fn output_dims(&self, input: &Tensor, filter: &Filter, rank: usize) -> Result<Dims> {
+    pub fn output_dims(&self, input: &Dims, filter: &Dims, rank: usize) -> Result<Dims> {
         let whole = self.padding.len() + 2;
-        require(
-            input.dims.len() == whole && filter.dims.len() == whole,
-            "the descriptors' ranks differ",
-        )?;
+        require(input.len() == whole && filter.len() == whole, "the descriptors' ranks differ")?;
         require((2..=whole).contains(&rank), "the output's rank is not the input's")?;
-        let mut output = Dims { rank, ..Dims::default() };
-        output.values[..2].copy_from_slice(&[input.dims[0], filter.dims[0]]);
+        let mut output = Dims::from(&input[..rank]);
+        output[1] = filter[0];
         for axis in 0..rank - 2 {
-            let padded = i64::from(input.dims[axis + 2]) + 2 * i64::from(self.padding[axis]);
-            let window = i64::from(filter.dims[axis + 2] - 1) * i64::from(self.dilation[axis]) + 1;
+            let padded = [input[axis + 2], self.padding[axis], self.end_padding[axis]]
+                .map(i64::from)
+                .iter()
+                .sum::<i64>();
+            let window = i64::from(filter[axis + 2] - 1) * i64::from(self.dilation[axis]) + 1;
             require(window <= padded, "the filter is larger than the padded input")?;
             let size = (padded - window) / i64::from(self.strides[axis]) + 1;
-            output.values[axis + 2] = size.try_into().map_err(|_| Error::Declined(TOO_LARGE))?;
+            output[axis + 2] = size.try_into().map_err(|_| Error::Declined(TOO_LARGE.into()))?;
         }
         Ok(output)
     }

@@ -1,10 +1,11 @@
 //! Why a call failed, and the one place where that becomes a status of cuDNN 8 or 9.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 
 use cuda_abi::{cudnn8, cudnn9};
+use zluda_common::backend::{self, Cause, HostPointer};
 use zluda_common::border::{Failure, NullPointer, Returns};
-use zluda_gemm::Cause;
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -14,6 +15,12 @@ pub enum Error {
     /// The arguments break cuDNN's rules.
     #[error("{0}")]
     BadParameter(&'static str),
+    /// The named argument does.
+    #[error("{0} {1}")]
+    Argument(&'static str, &'static str),
+    /// An array is where the GPU cannot reach it.
+    #[error(transparent)]
+    Host(#[from] HostPointer),
     /// A required pointer is null.
     #[error(transparent)]
     Null(#[from] NullPointer),
@@ -22,16 +29,16 @@ pub enum Error {
     Property,
     /// NVIDIA's library declines this too, so programs are ready for it.
     #[error("{0}")]
-    Declined(&'static str),
+    Declined(Cow<'static, str>),
     /// NVIDIA's library may do this, but we cannot.
     #[error("{0} is not supported")]
     Unsupported(String),
-    /// Our kernels were not built for this GPU.
-    #[error("{0} is not supported: ZLUDA needs an RDNA GPU")]
-    Gpu(String),
+    /// An attribute is asked of a descriptor that has not been finalized.
+    #[error("the descriptor is not finalized")]
+    Unfinished,
     /// The driver or ROCm failed.
     #[error(transparent)]
-    Backend(#[from] zluda_gemm::Error),
+    Backend(#[from] backend::Error),
 }
 
 impl From<zluda_common::driver::Error> for Error {
@@ -50,11 +57,16 @@ pub fn take_last_message() -> String {
 }
 
 impl Error {
+    /// The same complaint, as not supported.
+    pub(crate) fn declined(self) -> Error {
+        Error::Declined(self.to_string().into())
+    }
+
     fn log(&self, function: &str) {
         let message = format!("{function}: {self}");
         match self {
             Error::Backend(error) if !error.is_reported() => tracing::error!("{message}"),
-            Error::Gpu(_) => tracing::error!("{message}"),
+            Error::Host(_) => tracing::error!("{message}"),
             Error::Unsupported(_) => tracing::warn!("{message}"),
             _ => tracing::info!("{message}"),
         }
@@ -80,12 +92,15 @@ macro_rules! statuses {
                 type Status = $status;
                 self.log(function);
                 match self {
-                    Error::BadParameter(_) | Error::Null(_) => Status::CUDNN_STATUS_BAD_PARAM,
+                    Error::BadParameter(_)
+                    | Error::Argument(..)
+                    | Error::Null(_)
+                    | Error::Host(_) => Status::CUDNN_STATUS_BAD_PARAM,
                     Error::Property => Status::$bad_property,
                     Error::Declined(_) | Error::Unsupported(_) => {
                         Status::CUDNN_STATUS_NOT_SUPPORTED
                     }
-                    Error::Gpu(_) => Status::CUDNN_STATUS_ARCH_MISMATCH,
+                    Error::Unfinished => Status::CUDNN_STATUS_NOT_INITIALIZED,
                     Error::Backend(error) => match error.cause() {
                         Cause::Unavailable => Status::CUDNN_STATUS_NOT_INITIALIZED,
                         Cause::UnsupportedGpu => Status::CUDNN_STATUS_ARCH_MISMATCH,
@@ -116,5 +131,5 @@ pub fn require(legal: bool, complaint: &'static str) -> Result {
 
 /// Fails as not supported, with the `complaint`, unless the arguments are `within` cuDNN's limits.
 pub fn limit(within: bool, complaint: &'static str) -> Result {
-    if within { Ok(()) } else { Err(Error::Declined(complaint)) }
+    if within { Ok(()) } else { Err(Error::Declined(complaint.into())) }
 }

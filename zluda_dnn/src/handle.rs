@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cuda_abi::cudnn9::{cudaStream_t, cudnnHandle_t};
 use parking_lot::Mutex;
-use zluda_common::driver::Context;
+use zluda_common::driver::{Context, Work};
 use zluda_common::handles::Registry;
 
 use crate::convolution::Planner;
@@ -15,8 +15,8 @@ static HANDLES: Registry<Mutex<Handle>> = Registry::new();
 const NOT_LIVE: Error = Error::BadParameter("the handle is not a live cuDNN handle");
 
 pub struct Handle {
-    pub context: Context,
-    pub planner: Planner,
+    context: Context,
+    planner: Planner,
     /// The `cudaStream_t`, which the driver checks at each use.
     pub stream: usize,
 }
@@ -33,6 +33,17 @@ impl Handle {
 
     pub fn get(handle: cudnnHandle_t) -> Result<Arc<Mutex<Handle>>> {
         HANDLES.get(handle).ok_or(NOT_LIVE)
+    }
+
+    /// Has `queue` put work on the handle's stream.
+    pub fn plan<R>(
+        handle: cudnnHandle_t,
+        queue: impl FnOnce(&mut Planner, &Work) -> Result<R>,
+    ) -> Result<R> {
+        let handle = Handle::get(handle)?;
+        let handle = &mut *handle.lock();
+        let work = handle.context.work_on(handle.stream())?;
+        queue(&mut handle.planner, &work)
     }
 
     pub fn destroy(handle: cudnnHandle_t) -> Result {

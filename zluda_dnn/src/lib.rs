@@ -1,4 +1,4 @@
-//! cuDNN, on MIOpen, rocBLAS and a few kernels of our own.
+//! cuDNN, on our own kernels, MIOpen and rocBLAS.
 //!
 //! `api` has one function for each C function that is implemented, under its C name. [`v8`] and
 //! [`v9`] add what differs between major versions, and each crate under `shells` exports one.
@@ -8,9 +8,8 @@ mod api;
 mod convolution;
 mod descriptors;
 mod error;
+mod graph;
 mod handle;
-mod kernels;
-mod scratch;
 
 pub use api::{v8, v9};
 pub use error::{Error, Library};

@@ -43,7 +43,7 @@ struct Verdict {
 
 fn verify(image: &Image) -> Result<Verdict> {
     let module = ptx_ir::Module::parse(Module::new(image)?.source().to_owned())?;
-    let options = ptx_llvm::Options { gfx: GFX.into(), split_grid: false };
+    let options = ptx_llvm::Options { gfx: GFX.into(), ..Default::default() };
     let is_later = module.interface().target > WHOLE_TARGET;
     let mut verdict = Verdict { bytes: module.source().len(), ..Verdict::default() };
     for kernel in &module.interface().kernels {
@@ -93,7 +93,7 @@ fn compile_sample(
     kernels.sort_by_cached_key(|(number, name)| Sha256::digest(format!("{number} {name}")));
     kernels.truncate(count);
     kernels.sort();
-    let options = ptx_jit::Options { gfx: GFX.into(), split_grid: false };
+    let options = ptx_jit::Options { gfx: GFX.into(), ..Default::default() };
     let compile = |kernels: &[(usize, &String)]| {
         let (compiler, module) =
             (Compiler::new(worker, None), Module::new(&modules[kernels[0].0].0)?);

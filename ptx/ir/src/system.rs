@@ -259,3 +259,15 @@ pub mod heap {
     /// In the variable, a `u32`: where the next search begins.
     pub const ROVER: i64 = 24;
 }
+
+/// A context's pool of global memory, which stands in for shared memory that a Radeon does not have.
+pub mod spill {
+    /// The most dynamic shared memory of a block, as on a GPU of capability 8.6.
+    pub const MOST_DYNAMIC: u64 = 99 << 10;
+    /// The size and the alignment of one block's slot.
+    pub const SLOT: u64 = 256 << 10;
+    /// How many slots there are, a power of two.
+    pub const SLOTS: u64 = 128;
+    /// After the slots, a `u32` for each that is set while it is taken.
+    pub const FLAGS: u64 = SLOTS * SLOT;
+}

@@ -13,13 +13,15 @@ use crate::{Cache, CodeObject, Digest, Error, Module, digest, hex, identity};
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 /// What to compile for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
     /// The GPU, such as `gfx1101`. Anything from a `:` on is ignored.
     pub gfx: String,
     /// Compile the variant for grids that HIP cannot launch whole; see
     /// [`Kernel::split_grid_offset`](crate::Kernel::split_grid_offset).
     pub split_grid: bool,
+    /// Compile the variant whose shared memory is [spilled](crate::system::spill).
+    pub spills_shared: bool,
 }
 
 /// Compiles kernels. Threads may share one, and a forked child may go on using it.
@@ -167,6 +169,7 @@ fn job(module: &Module, kernel: Option<&str>, options: &Options) -> Job {
         kernel: kernel.map(str::to_owned),
         gfx: options.gfx.split(':').next().unwrap_or_default().to_owned(),
         split_grid: options.split_grid,
+        spills_shared: options.spills_shared,
     }
 }
 

@@ -15,7 +15,7 @@ pub use crate::code_object::Slot;
 use crate::{CodeObject, Digest};
 
 /// The argument that makes `zluda_worker` serve. Its number changes with the messages.
-pub const SERVE: &str = "--serve-2";
+pub const SERVE: &str = "--serve-3";
 /// The export of `zluda_worker.dll` that `rundll32` calls. It gets the same argument.
 pub const ENTRY: &str = "zluda_worker_main";
 
@@ -47,6 +47,7 @@ pub struct Job {
     pub kernel: Option<String>,
     pub gfx: String,
     pub split_grid: bool,
+    pub spills_shared: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -23,13 +23,16 @@ use gpu::Gpu;
 use machine::Machine;
 
 /// What to compile for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
     /// The GPU, such as `gfx1101`. Anything from a colon on is ignored.
     pub gfx: String,
     /// Gives each kernel two more `u32` arguments: one that is added to `%ctaid.x`, and the value
     /// of `%nctaid.x`. With them, a grid that is too large for HIP can be launched in pieces.
     pub split_grid: bool,
+    /// Keeps shared memory in [a pool of global memory](ptx_ir::system::spill). Each kernel gets three
+    /// further `u32` arguments: the halves of the pool's address, and the dynamic bytes.
+    pub spills_shared: bool,
 }
 
 /// Which of a module's kernels to compile.
@@ -86,7 +89,7 @@ fn translate(
         let llvm_builder = context.create_builder();
         let builder = Builder::new(&context, &llvm_module, &llvm_builder, &gpu);
         for program in &programs {
-            emit::program(&builder, program, options.split_grid);
+            emit::program(&builder, program, options);
         }
         match output {
             Some(output) => machine.generate(&llvm_module, output),

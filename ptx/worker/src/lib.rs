@@ -66,7 +66,11 @@ fn compile(module: &Module, job: &Job) -> Result<CodeObject, Diagnostic> {
         Some(name) => (Kernels::One(name), Variables::Outside),
         None => (Kernels::All, Variables::Inside),
     };
-    let options = ptx_llvm::Options { gfx: job.gfx.clone(), split_grid: job.split_grid };
+    let options = ptx_llvm::Options {
+        gfx: job.gfx.clone(),
+        split_grid: job.split_grid,
+        spills_shared: job.spills_shared,
+    };
     let (object, warnings) = ptx_llvm::compile_with_warnings(module, kernels, &options)?;
     let linked =
         ptx_link::link(&object, &module.interface().variables, variables).map_err(|error| {

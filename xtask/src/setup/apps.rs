@@ -78,6 +78,30 @@ const LLAMA: Component = Component {
     recipe: install_llama,
 };
 
+const PYTORCH_2_3: Component = Component {
+    name: "pytorch-2.3",
+    description: "PyTorch 2.3.1 for CUDA 11.8 and cuDNN 8, from conda-forge",
+    revision: 1,
+    download_mb: 2300,
+    disk_mb: 6500,
+    need: conda::NEED,
+    recipe: |site| {
+        conda::install_program(site, &site.folder, "pytorch=2.3.1=cuda118_py311h0047a46_300")
+    },
+};
+
+const PYTORCH_2_5: Component = Component {
+    name: "pytorch-2.5",
+    description: "PyTorch 2.5.1 for CUDA 12 and cuDNN 9, from conda-forge",
+    revision: 1,
+    download_mb: 3000,
+    disk_mb: 8000,
+    need: conda::NEED,
+    recipe: |site| {
+        conda::install_program(site, &site.folder, "pytorch=2.5.1=cuda120_py311h7a71dd8_303")
+    },
+};
+
 const SMOLLM2: Component = Component {
     name: "smollm2-135m",
     description: "The model SmolLM2-135M-Instruct, from Hugging Face",
@@ -91,8 +115,18 @@ const SMOLLM2: Component = Component {
 /// For the programs that `cargo xtask test` runs too.
 pub const QUICK: [Component; 2] = [CUDA, HASHCAT];
 /// For the others. The model is fetched by [`GGUF`].
-pub const HEAVY: [Component; 8] =
-    [NUMBA_CUDA, NUMBA_SUITE, WARP, XGBOOST, LIGHTGBM, LLAMA, GGUF, SMOLLM2];
+pub const HEAVY: [Component; 10] = [
+    NUMBA_CUDA,
+    NUMBA_SUITE,
+    WARP,
+    XGBOOST,
+    LIGHTGBM,
+    LLAMA,
+    GGUF,
+    SMOLLM2,
+    PYTORCH_2_3,
+    PYTORCH_2_5,
+];
 
 /// Without the OpenCL runtime that it depends on, which it would offer as a second device.
 fn install_hashcat(site: &Site) -> Result<()> {

@@ -150,7 +150,7 @@ impl Judge<'_> {
 
 /// Why the kernel does not compile, if it does not.
 fn compile(compiler: &Compiler, module: &Module, kernel: &str) -> Result<Option<Diagnostic>> {
-    let options = Options { gfx: GFX.into(), split_grid: false };
+    let options = Options { gfx: GFX.into(), ..Default::default() };
     let diagnostic = match compiler.kernel(module, kernel, &options) {
         Ok(_) => return Ok(None),
         Err(Error::MalformedPtx(diagnostic) | Error::UnsupportedPtx(diagnostic)) => diagnostic,

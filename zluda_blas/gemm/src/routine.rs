@@ -1,9 +1,10 @@
 //! Any other routine of rocBLAS, with the memory that it needs to work in.
 
 use rocblas_sys::{Rocblas, rocblas_handle, rocblas_pointer_mode as Mode, rocblas_status};
+use zluda_common::backend::Error;
 use zluda_common::driver::{Buffer, Work};
 
-use crate::{Error, Multiplier, check};
+use crate::session::{Session, check};
 
 /// One call to rocBLAS. It is made twice: first rocBLAS only notes how much memory it needs.
 pub type Routine<'a> = &'a dyn Fn(&Rocblas, rocblas_handle) -> rocblas_status;
@@ -14,7 +15,7 @@ pub(crate) struct Workspace {
     buffer: Buffer,
 }
 
-impl Multiplier {
+impl Session {
     /// Queues `routine`, in the `offered` address and size if that is enough. It waits only to give
     /// a result in host memory.
     pub fn call(

@@ -4,9 +4,9 @@ use std::ptr;
 
 use cuda_abi::cublas::cudaStream_t;
 use hip_sys::hipMemcpyKind;
+use zluda_common::backend::{self, check_hip};
 use zluda_common::driver::Context;
 use zluda_common::rocm;
-use zluda_gemm::check_hip;
 
 use crate::arguments::{Address, Int};
 use crate::error::{Error, Result, require};
@@ -35,7 +35,7 @@ unsafe fn copy(
     if from_pitch.min(to_pitch) < width {
         return Err(Error::Copy);
     }
-    let (context, hip) = (Context::current()?, rocm::hip().map_err(zluda_gemm::Error::from)?);
+    let (context, hip) = (Context::current()?, rocm::hip().map_err(backend::Error::from)?);
     let work = context.work_on(stream.unwrap_or(ptr::null_mut()))?;
     let (kind, on) = (hipMemcpyKind::hipMemcpyDefault, work.hip_stream());
     // SAFETY: by this function's contract, and the stream is live.

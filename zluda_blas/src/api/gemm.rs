@@ -2,21 +2,21 @@
 //! of products, often of one.
 
 use cuda_abi::cublas::{cublasComputeType_t as Compute, *};
-use zluda_gemm::{Addressing, Element};
+use zluda_kernels::Element;
 
 use super::level3::*;
 use crate::arguments::{Address, Int, Op, Size, Stride};
 use crate::error::{Error, Result, require};
-use crate::handle::Handle;
-use crate::product::{Call, Types};
+use crate::product::Call;
+use crate::types::Types;
 
-const ONE: Int = Int(1);
+const ONE: Size = Size(1);
 
 /// The plain, the strided batched and the batched function for one element type.
 macro_rules! typed_gemm {
     ($plain:ident, $strided:ident, $listed:ident, $element:expr) => { pastey::paste! {
         pub unsafe fn $plain(
-            handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+            handle: cublasHandle_t, transa: Op, transb: Op, m: Size, n: Size, k: Size,
             alpha: Address, a: Address, lda: Int, b: Address, ldb: Int, beta: Address, c: Address, ldc: Int,
         ) -> Result {
             // SAFETY: the two functions have one contract.
@@ -24,24 +24,24 @@ macro_rules! typed_gemm {
         }
 
         pub unsafe fn $strided(
-            handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+            handle: cublasHandle_t, transa: Op, transb: Op, m: Size, n: Size, k: Size,
             alpha: Address, a: Address, lda: Int, stride_a: i64, b: Address, ldb: Int, stride_b: i64,
-            beta: Address, c: Address, ldc: Int, stride_c: i64, batch: Int,
+            beta: Address, c: Address, ldc: Int, stride_c: i64, batch: Size,
         ) -> Result {
-            let (operations, addressing) = ([transa.0, transb.0], Addressing::Strided);
+            let (operations, is_listed) = ([transa, transb], false);
             let matrices = [(a, lda, stride_a), (b, ldb, stride_b), (c, ldc, stride_c)];
             // SAFETY: the C signature gives the scalars' type.
-            unsafe { Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, addressing, batch }.run(handle, Types::all($element)) }
+            unsafe { Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, is_listed, batch }.run(handle, Types::all($element)) }
         }
 
         pub unsafe fn $listed(
-            handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
-            alpha: Address, a: Address, lda: Int, b: Address, ldb: Int, beta: Address, c: Address, ldc: Int, batch: Int,
+            handle: cublasHandle_t, transa: Op, transb: Op, m: Size, n: Size, k: Size,
+            alpha: Address, a: Address, lda: Int, b: Address, ldb: Int, beta: Address, c: Address, ldc: Int, batch: Size,
         ) -> Result {
-            let (operations, addressing) = ([transa.0, transb.0], Addressing::Listed);
+            let (operations, is_listed) = ([transa, transb], true);
             let matrices = [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)];
             // SAFETY: the C signature gives the scalars' type.
-            unsafe { Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, addressing, batch }.run(handle, Types::all($element)) }
+            unsafe { Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, is_listed, batch }.run(handle, Types::all($element)) }
         }
 
         pub use {$plain as [<$plain _64>], $strided as [<$strided _64>], $listed as [<$listed _64>]};
@@ -52,6 +52,11 @@ typed_gemm!(cublasHgemm, cublasHgemmStridedBatched, cublasHgemmBatched, Element:
 typed_gemm!(cublasSgemm_v2, cublasSgemmStridedBatched, cublasSgemmBatched, Element::F32);
 typed_gemm!(cublasDgemm_v2, cublasDgemmStridedBatched, cublasDgemmBatched, Element::F64);
 
+/// An algorithm is a hint about NVIDIA's kernels, so it only has to exist.
+fn known(algorithm: cublasGemmAlgo_t) -> Result {
+    require(algorithm.name().is_some(), "algo")
+}
+
 /// Runs a call whose types are `[A, B, C]`, and whose scalars are of the compute type.
 ///
 /// # Safety
@@ -61,34 +66,30 @@ unsafe fn run_as(
     call: Call,
     types: [cudaDataType; 3],
     compute: Compute,
-    algorithm: cublasGemmAlgo_t,
+    legal: Result,
 ) -> Result {
-    // The algorithm is a hint about NVIDIA's kernels, so it only has to exist.
-    let known = require(algorithm.name().is_some(), "algo");
     let is_double = types == [cudaDataType::CUDA_C_64F; 3];
     let real = if is_double { cudaDataType::CUDA_R_64F } else { cudaDataType::CUDA_R_32F };
     let is_complex = is_double || types == [cudaDataType::CUDA_C_32F; 3];
     // A complex product takes the compute types that the real one of its precision does.
     let named =
-        known.and_then(|()| Types::named(if is_complex { [real; 3] } else { types }, compute));
+        legal.and_then(|()| Types::named(if is_complex { [real; 3] } else { types }, compute));
     if !is_complex || named.is_err() {
         // SAFETY: the contract is the same.
         return unsafe { call.run(handle, named) };
     }
-    let ([transa, transb], [m, n, k], [alpha, beta]) =
-        (call.operations.map(Op), call.sizes.map(|it| Size(it.0)), call.scalars);
-    let ([(a, lda, to_a), (b, ldb, to_b), (c, ldc, to_c)], batch) =
-        (call.matrices, Size(call.batch.0));
+    let ([transa, transb], [m, n, k], [alpha, beta]) = (call.operations, call.sizes, call.scalars);
+    let ([(a, lda, to_a), (b, ldb, to_b), (c, ldc, to_c)], batch) = (call.matrices, call.batch);
     let (to_a, to_b, to_c) = (Stride(to_a), Stride(to_b), Stride(to_c));
     let listed = if is_double { cublasZgemmBatched } else { cublasCgemmBatched };
     let strided = if is_double { cublasZgemmStridedBatched } else { cublasCgemmStridedBatched };
     // SAFETY: the contract is the same.
     unsafe {
-        match call.addressing {
-            Addressing::Listed => {
+        match call.is_listed {
+            true => {
                 listed(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, batch)
             }
-            Addressing::Strided => strided(
+            false => strided(
                 handle, transa, transb, m, n, k, alpha, a, lda, to_a, b, ldb, to_b, beta, c, ldc,
                 to_c, batch,
             ),
@@ -100,17 +101,16 @@ unsafe fn run_as(
 macro_rules! with_float_scalars {
     ($($name:ident: $is_complex:literal),*) => {$(
         pub unsafe fn $name(
-            handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+            handle: cublasHandle_t, transa: Op, transb: Op, m: Size, n: Size, k: Size,
             alpha: Address, a: Address, type_a: cudaDataType, lda: Int, b: Address, type_b: cudaDataType, ldb: Int,
             beta: Address, c: Address, type_c: cudaDataType, ldc: Int,
         ) -> Result {
-            Handle::get(handle)?;
-            if (type_c == cudaDataType::CUDA_C_32F) != $is_complex {
-                return Err(Error::Unsupported(format!("a result of {type_c:?}")));
-            }
-            let (compute, algorithm) = (Compute::CUBLAS_COMPUTE_32F, cublasGemmAlgo_t::CUBLAS_GEMM_DEFAULT);
+            let suits = (type_c == cudaDataType::CUDA_C_32F) == $is_complex;
+            let legal = suits.then_some(()).ok_or_else(|| Error::Unsupported(format!("a result of {type_c:?}")));
+            let matrices = [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)];
+            let call = Call { operations: [transa, transb], sizes: [m, n, k], scalars: [alpha, beta], matrices, is_listed: false, batch: ONE };
             // SAFETY: the scalars are of the type that goes with C's.
-            unsafe { cublasGemmEx(handle, transa, transb, m, n, k, alpha, a, type_a, lda, b, type_b, ldb, beta, c, type_c, ldc, compute, algorithm) }
+            unsafe { run_as(handle, call, [type_a, type_b, type_c], Compute::CUBLAS_COMPUTE_32F, legal) }
         }
     )*};
 }
@@ -119,7 +119,7 @@ with_float_scalars!(cublasSgemmEx: false, cublasCgemmEx: true);
 
 #[rustfmt::skip]
 pub unsafe fn cublasGemmEx(
-    handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+    handle: cublasHandle_t, transa: Op, transb: Op, m: Size, n: Size, k: Size,
     alpha: Address, a: Address, type_a: cudaDataType, lda: Int, b: Address, type_b: cudaDataType, ldb: Int,
     beta: Address, c: Address, type_c: cudaDataType, ldc: Int,
     compute: Compute, algorithm: cublasGemmAlgo_t,
@@ -135,30 +135,30 @@ pub unsafe fn cublasGemmEx(
 
 #[rustfmt::skip]
 pub unsafe fn cublasGemmStridedBatchedEx(
-    handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+    handle: cublasHandle_t, transa: Op, transb: Op, m: Size, n: Size, k: Size,
     alpha: Address, a: Address, type_a: cudaDataType, lda: Int, stride_a: i64, b: Address, type_b: cudaDataType, ldb: Int, stride_b: i64,
     beta: Address, c: Address, type_c: cudaDataType, ldc: Int, stride_c: i64,
-    batch: Int, compute: Compute, algorithm: cublasGemmAlgo_t,
+    batch: Size, compute: Compute, algorithm: cublasGemmAlgo_t,
 ) -> Result {
-    let (operations, addressing) = ([transa.0, transb.0], Addressing::Strided);
+    let (operations, is_listed) = ([transa, transb], false);
     let matrices = [(a, lda, stride_a), (b, ldb, stride_b), (c, ldc, stride_c)];
-    let call = Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, addressing, batch };
+    let call = Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, is_listed, batch };
     // SAFETY: by cuBLAS's contract, the compute type gives the scalars' type.
-    unsafe { run_as(handle, call, [type_a, type_b, type_c], compute, algorithm) }
+    unsafe { run_as(handle, call, [type_a, type_b, type_c], compute, known(algorithm)) }
 }
 
 #[rustfmt::skip]
 pub unsafe fn cublasGemmBatchedEx(
-    handle: cublasHandle_t, transa: Op, transb: Op, m: Int, n: Int, k: Int,
+    handle: cublasHandle_t, transa: Op, transb: Op, m: Size, n: Size, k: Size,
     alpha: Address, a: Address, type_a: cudaDataType, lda: Int, b: Address, type_b: cudaDataType, ldb: Int,
     beta: Address, c: Address, type_c: cudaDataType, ldc: Int,
-    batch: Int, compute: Compute, algorithm: cublasGemmAlgo_t,
+    batch: Size, compute: Compute, algorithm: cublasGemmAlgo_t,
 ) -> Result {
-    let (operations, addressing) = ([transa.0, transb.0], Addressing::Listed);
+    let (operations, is_listed) = ([transa, transb], true);
     let matrices = [(a, lda, 0), (b, ldb, 0), (c, ldc, 0)];
-    let call = Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, addressing, batch };
+    let call = Call { operations, sizes: [m, n, k], scalars: [alpha, beta], matrices, is_listed, batch };
     // SAFETY: by cuBLAS's contract, the compute type gives the scalars' type.
-    unsafe { run_as(handle, call, [type_a, type_b, type_c], compute, algorithm) }
+    unsafe { run_as(handle, call, [type_a, type_b, type_c], compute, known(algorithm)) }
 }
 
 pub use {

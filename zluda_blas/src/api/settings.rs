@@ -73,3 +73,14 @@ pub fn cublasSetWorkspace_v2(
         (workspace.addr(), if workspace.is_null() { 0 } else { bytes });
     Ok(())
 }
+
+pub fn cublasSetSmCountTarget(handle: cublasHandle_t, count: c_int) -> Result {
+    let handle = Handle::get(handle)?;
+    require(count >= 0, "smCountTarget")?;
+    handle.lock().multiprocessors = count;
+    Ok(())
+}
+
+pub fn cublasGetSmCountTarget(handle: cublasHandle_t, count: Out<c_int>) -> Result {
+    Ok(count.set(Handle::get(handle)?.lock().multiprocessors)?)
+}

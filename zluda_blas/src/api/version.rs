@@ -34,8 +34,8 @@ macro_rules! release {
         pub mod $module {
             use super::*;
             pub use crate::api::{
-                copies::*, gemm::*, level1::*, level1_by_type::*, level2::*, level3::*,
-                settings::*, status::*,
+                copies::*, factorise::*, gemm::*, grouped::*, level1::*, level1_by_type::*,
+                level2::*, level3::*, lt::*, settings::*, status::*,
             };
 
             pub(super) fn release() -> Release {

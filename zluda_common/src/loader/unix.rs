@@ -59,3 +59,9 @@ static RESOLVE_AT_LOAD: extern "C" fn() = {
     }
     resolve
 };
+
+/// Fills `frames` from the calling thread's stack, and gives their number.
+pub(super) fn return_addresses(frames: &mut [*mut std::ffi::c_void]) -> usize {
+    // SAFETY: the array has the stated room.
+    unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) as usize }
+}

@@ -61,6 +61,17 @@ pub fn file_of(address: usize) -> Option<PathBuf> {
     read_path(|buffer, length| unsafe { GetModuleFileNameW(module, buffer, length) })
 }
 
+/// Fills `frames` from the calling thread's stack, and gives their number.
+pub(super) fn return_addresses(frames: &mut [*mut std::ffi::c_void]) -> usize {
+    use windows_sys::Win32::System::Diagnostics::Debug::RtlCaptureStackBackTrace;
+
+    // SAFETY: the array has the stated room, and no hash is asked for.
+    unsafe {
+        RtlCaptureStackBackTrace(0, frames.len() as u32, frames.as_mut_ptr(), std::ptr::null_mut())
+    }
+    .into()
+}
+
 /// Keeps the library that this copy of the crate is linked into from ever being unloaded.
 pub fn stay_loaded() {
     module_at((stay_loaded as *const ()).addr(), GET_MODULE_HANDLE_EX_FLAG_PIN);

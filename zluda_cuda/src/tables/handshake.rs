@@ -6,11 +6,10 @@ use cuda_abi::driver::CUresult;
 use zluda_common::border::Out;
 use zluda_common::handshake::{Seen, fixed_answer};
 
-use super::{runtime, slot, table};
+use super::{Table, runtime, slot, table};
 use crate::driver;
-use crate::exports::Address;
 
-pub static TABLE: [Address; 3] = table(&[(1, answer as *const c_void)]);
+pub static TABLE: Table = table(3, &[(1, answer as *const c_void)]);
 
 extern "C" fn answer(question: u32, time: u64, out: Out<[u8; 16]>) -> CUresult {
     slot("the runtime's handshake", &|| {

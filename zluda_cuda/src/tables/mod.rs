@@ -32,20 +32,33 @@ pub fn find(key: [u8; 16]) -> Option<*const c_void> {
         _ if key == zluda_common::driver::TABLE_ID => {
             return Some((&raw const bridge::TABLE).cast());
         }
+        CUFFT => {
+            tracing::error!(
+                "cuFFT needs private parts of NVIDIA's driver, and ZLUDA does not replace cuFFT yet"
+            );
+            return None;
+        }
         _ => return None,
     };
     Some(slots.as_ptr().cast())
 }
 
-/// A table that states its size and has the given functions. Every other slot says that it is missing.
-const fn table<const SLOTS: usize>(functions: &[(usize, *const c_void)]) -> [Address; SLOTS] {
+/// NVIDIA's libraries call slots beyond a table's stated size, so it has more than any of NVIDIA's.
+type Table = [Address; 128];
+
+/// The table that cuFFT cannot start without.
+const CUFFT: u128 = 0x6e163fbe_b958444d_835ce182_aff1991e;
+
+/// A table that states a size of `stated` slots and has the given functions. Every other slot says
+/// that it is missing.
+const fn table(stated: usize, functions: &[(usize, *const c_void)]) -> Table {
     extern "C" fn missing() -> CUresult {
         slot("a private function", &|| {
             Err(crate::error::Error::unsupported("a private function of NVIDIA's driver"))
         })
     }
-    let mut slots = [Address(missing as *const c_void); SLOTS];
-    slots[0] = Address(std::ptr::without_provenance(size_of::<[Address; SLOTS]>()));
+    let mut slots = [Address(missing as *const c_void); _];
+    slots[0] = Address(std::ptr::without_provenance(stated * size_of::<Address>()));
     let mut next = 0;
     while next < functions.len() {
         slots[functions[next].0] = Address(functions[next].1);

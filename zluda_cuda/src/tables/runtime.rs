@@ -6,27 +6,29 @@ use std::sync::atomic::AtomicU32;
 use cuda_abi::driver::{CUcontext, CUdevice, CUmodule, CUresult};
 use zluda_common::border::Out;
 
-use super::{slot, table};
+use super::{Table, slot, table};
 use crate::api;
 use crate::context::Context;
 use crate::device::Device;
-use crate::exports::Address;
 
-pub static CORE: [Address; 13] = table(&[
-    (2, primary_context as _),
-    (6, load_module as _),
-    (7, nothing_to_do as _),
-    (12, nothing_to_do as _),
-]);
+pub static CORE: Table = table(
+    13,
+    &[
+        (2, primary_context as _),
+        (6, load_module as _),
+        (7, nothing_to_do as _),
+        (12, nothing_to_do as _),
+    ],
+);
 
-pub static HOOKS: [Address; 7] = table(&[(2, api_switches as _), (6, domain_switches as _)]);
+pub static HOOKS: Table = table(7, &[(2, api_switches as _), (6, domain_switches as _)]);
 
-pub static THREAD: [Address; 3] = table(&[(2, current_context as _)]);
+pub static THREAD: Table = table(3, &[(2, current_context as _)]);
 
-pub static GREEN: [Address; 15] = table(&[(2, is_green as _), (3, nothing_to_do as _)]);
+pub static GREEN: Table = table(15, &[(2, is_green as _), (3, nothing_to_do as _)]);
 
 /// Runtimes from 13.4 on need it to exist, and call nothing in it.
-pub static TOOLS: [Address; 4] = table(&[]);
+pub static TOOLS: Table = table(4, &[]);
 
 /// Notices that ask nothing of us: that a fatbin is unregistered, and that NVIDIA's compilers or
 /// green contexts may soon be needed.

@@ -14,8 +14,8 @@ pub fn rank(count: c_int, least: usize, most: usize) -> Result<usize> {
 }
 
 /// # Safety
-/// `array` must be null or hold `count` numbers, which do not change during `'a`.
-pub unsafe fn read<'a>(array: *const c_int, count: usize) -> Result<&'a [c_int], NullPointer> {
+/// `array` must be null or hold `count` elements, which do not change during `'a`.
+pub unsafe fn read<'a, T>(array: *const T, count: usize) -> Result<&'a [T], NullPointer> {
     match (count, array.is_null()) {
         (0, _) => Ok(&[]),
         (_, true) => Err(NullPointer),

@@ -120,6 +120,21 @@ pub fn cudnnGetConvolutionGroupCount(
     Ok(groups.set(CONVOLUTIONS.get(convolution)?.groups)?)
 }
 
+pub fn cudnnSetConvolutionReorderType(
+    convolution: cudnnConvolutionDescriptor_t,
+    reorder: cudnnReorderType_t,
+) -> Result {
+    require(reorder.name().is_some(), "the reorder type is unknown")?;
+    CONVOLUTIONS.update(convolution, |old| Ok(Convolution { reorder, ..old }))
+}
+
+pub fn cudnnGetConvolutionReorderType(
+    convolution: cudnnConvolutionDescriptor_t,
+    reorder: Out<cudnnReorderType_t>,
+) -> Result {
+    Ok(reorder.set(CONVOLUTIONS.get(convolution)?.reorder)?)
+}
+
 fn output_dims(
     convolution: cudnnConvolutionDescriptor_t,
     input: cudnnTensorDescriptor_t,
@@ -128,7 +143,7 @@ fn output_dims(
 ) -> Result<Dims> {
     let (convolution, input, filter) =
         (CONVOLUTIONS.get(convolution)?, TENSORS.get(input)?, FILTERS.get(filter)?);
-    let dims = convolution.output_dims(&input, &filter, rank as usize)?;
+    let dims = convolution.output_dims(&input.dims, &filter.dims, rank as usize)?;
     let channels = filter.dims[1].checked_mul(convolution.groups);
     require(
         channels == Some(input.dims[1]),

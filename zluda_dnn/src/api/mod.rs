@@ -4,11 +4,15 @@
 #![expect(missing_docs, clippy::missing_safety_doc, reason = "cuDNN's manual is their contract")]
 #![expect(clippy::too_many_arguments, reason = "these are cuDNN's signatures")]
 
+mod algorithms;
+pub mod arguments;
 mod arrays;
+mod backend;
 mod convolution;
 mod filter;
-mod forward;
 mod handle;
+pub mod layers;
+mod passes;
 mod tensor;
 mod version;
 

@@ -11,7 +11,9 @@ macro_rules! release {
         use std::ffi::{c_char, c_int};
 
         use super::*;
-        pub use crate::api::{convolution::*, filter::*, forward::*, handle::*, tensor::*};
+        pub use crate::api::{
+            algorithms::*, backend::*, convolution::*, filter::*, handle::*, layers::*, passes::*, tensor::*,
+        };
 
         pub fn cudnnGetVersion() -> usize {
             $abi::CUDNN_VERSION as usize
@@ -39,19 +41,35 @@ macro_rules! release {
             status.name().unwrap_or(c"CUDNN_UNKNOWN_STATUS").as_ptr()
         }
 
-        impl Performance for $abi::cudnnConvolutionFwdAlgoPerf_t {
-            fn new(
-                algorithm: cudnn9::cudnnConvolutionFwdAlgo_t,
-                workspace: Option<usize>,
-                math: cudnn9::cudnnMathType_t,
-            ) -> Self {
+        /// Only NVIDIA's persistent batch normalisation can overflow, so there is never an error.
+        pub fn cudnnQueryRuntimeError(
+            handle: cudnn9::cudnnHandle_t,
+            status: Out<$abi::cudnnStatus_t>,
+            mode: $abi::cudnnErrQueryMode_t,
+            _tag: *mut $abi::cudnnRuntimeTag_t,
+        ) -> Result {
+            crate::handle::Handle::get(handle)?;
+            crate::api::arguments::known(mode.name(), "mode")?;
+            Ok(status.set($abi::cudnnStatus_t::CUDNN_STATUS_SUCCESS)?)
+        }
+
+        performance!($abi: Fwd BwdData BwdFilter);
+    };
+}
+
+macro_rules! performance {
+    ($abi:ident: $($pass:ident)*) => { pastey::paste! {$(
+        impl Performance for $abi::[<cudnnConvolution $pass AlgoPerf_t>] {
+            type Algorithm = cudnn9::[<cudnnConvolution $pass Algo_t>];
+
+            fn new(algorithm: u32, workspace: Option<usize>, time: f32, math: cudnn9::cudnnMathType_t) -> Self {
                 Self {
-                    algo: $abi::cudnnConvolutionFwdAlgo_t(algorithm.0),
+                    algo: $abi::[<cudnnConvolution $pass Algo_t>](algorithm),
                     status: match workspace {
                         Some(_) => $abi::cudnnStatus_t::CUDNN_STATUS_SUCCESS,
                         None => $abi::cudnnStatus_t::CUDNN_STATUS_NOT_SUPPORTED,
                     },
-                    time: -1.0, // not measured
+                    time,
                     memory: workspace.unwrap_or(0),
                     determinism: $abi::cudnnDeterminism_t::CUDNN_DETERMINISTIC,
                     mathType: $abi::cudnnMathType_t(math.0),
@@ -59,7 +77,7 @@ macro_rules! release {
                 }
             }
         }
-    };
+    )*}};
 }
 
 /// Asks whether a part library is of the same release. Our parts are one file.
@@ -75,9 +93,19 @@ pub mod v8 {
     pub mod types {
         pub use cuda_abi::cudnn8::*;
         pub use cuda_abi::cudnn9::{
+            cudnnActivationDescriptor_t, cudnnActivationMode_t, cudnnBackendAttributeName_t,
+            cudnnBackendAttributeType_t, cudnnBackendDescriptorType_t, cudnnBatchNormMode_t,
+            cudnnBatchNormOps_t, cudnnConvolutionBwdDataAlgo_t, cudnnConvolutionBwdFilterAlgo_t,
             cudnnConvolutionDescriptor_t, cudnnConvolutionFwdAlgo_t, cudnnConvolutionMode_t,
-            cudnnDataType_t, cudnnFilterDescriptor_t, cudnnHandle_t, cudnnMathType_t,
-            cudnnTensorDescriptor_t, cudnnTensorFormat_t,
+            cudnnDataType_t, cudnnDropoutDescriptor_t, cudnnFilterDescriptor_t,
+            cudnnFoldingDirection_t, cudnnHandle_t, cudnnIndicesType_t, cudnnLRNDescriptor_t,
+            cudnnLRNMode_t, cudnnMathType_t, cudnnNanPropagation_t, cudnnNormAlgo_t,
+            cudnnNormMode_t, cudnnNormOps_t, cudnnOpTensorDescriptor_t, cudnnOpTensorOp_t,
+            cudnnPoolingDescriptor_t, cudnnPoolingMode_t, cudnnReduceTensorDescriptor_t,
+            cudnnReduceTensorIndices_t, cudnnReduceTensorOp_t, cudnnReorderType_t,
+            cudnnSamplerType_t, cudnnSoftmaxAlgorithm_t, cudnnSoftmaxMode_t,
+            cudnnSpatialTransformerDescriptor_t, cudnnTensorDescriptor_t, cudnnTensorFormat_t,
+            cudnnTensorTransformDescriptor_t,
         };
     }
 

@@ -1,4 +1,4 @@
-//! The route that runs every convolution: a matrix product of the filter and the input's windows.
+//! The route through rocBLAS: a matrix product of the filter and the input's windows.
 //!
 //! A tensor that is already such a matrix is used where it lies. Any other is copied through the
 //! workspace, one tile of output pixels at a time. Alpha and beta always go into the product, so a
@@ -7,12 +7,14 @@
 use std::fmt;
 
 use zluda_common::driver::Work;
-use zluda_gemm::{Matrix, Multiplier, Product};
+use zluda_gemm::{Layout, Multiplier, Shape};
+use zluda_kernels::product::{self, Scalar};
+use zluda_kernels::windows::{Axis, Direction, Packing, UNITS, Windows};
+use zluda_kernels::{Divisor, Kernels, Workspace};
 
-use super::problem::{Images, Operands, Order, Problem, Window};
+use super::flat::{Flat, Images, Order, Window};
+use super::problem::Operands;
 use crate::error::Result;
-use crate::kernels::{Axis, Direction, Divisor, Kernels, Packing, UNITS, Windows};
-use crate::scratch::Workspace;
 
 /// No tile takes more workspace than this, unless one pixel does.
 pub const LARGEST_TILE: usize = 128 << 20;
@@ -121,14 +123,14 @@ impl Side {
 }
 
 pub struct Lowering<'a> {
-    problem: &'a Problem,
+    problem: &'a Flat,
     input: Side,
     output: Side,
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(problem: &'a Problem) -> Self {
-        let Problem { input, output, window, groups, .. } = *problem;
+    pub fn new(problem: &'a Flat) -> Self {
+        let Flat { input, output, window, groups, .. } = *problem;
         let side = |images: Images, window: Window| Side {
             images,
             window,
@@ -171,12 +173,11 @@ impl<'a> Lowering<'a> {
     pub fn run(
         &self,
         work: &Work,
-        kernels: &Kernels,
         multiplier: &mut Multiplier,
         operands: &Operands,
         workspace: Workspace,
     ) -> Result {
-        let Problem { element, output, .. } = *self.problem;
+        let (Flat { element, output, .. }, [x, _, y]) = (*self.problem, operands.tensors);
         let room = workspace.size.min(self.workspace_size()).saturating_sub(Workspace::ALIGNMENT);
         let most =
             room.checked_div(self.bytes_per_pixel()).map_or(u32::MAX, |pixels| pixels as u32);
@@ -186,24 +187,50 @@ impl<'a> Lowering<'a> {
                 * element.size();
             let input_copy = workspace.address;
             let output_copy = input_copy + input_bytes.next_multiple_of(Workspace::ALIGNMENT);
-            let copy = |direction, side: &Side, tensor, matrix| match side.in_place {
+            let copy = |kernels: &mut Kernels, direction, side: &Side, tensor, matrix| match side
+                .in_place
+            {
                 Some(_) => Ok(()),
                 None => {
                     let (unit, windows) = self.windows(side, &tile, tensor, matrix);
                     kernels.move_windows(work, direction, unit, windows)
                 }
             };
-            copy(Direction::Gather, &self.input, operands.input, input_copy)?;
+            copy(&mut multiplier.kernels, Direction::Gather, &self.input, x, input_copy)?;
             if operands.beta != 0.0 {
-                copy(Direction::Gather, &self.output, operands.output, output_copy)?;
+                copy(&mut multiplier.kernels, Direction::Gather, &self.output, y, output_copy)?;
             }
-            let x = self.locate(&self.input, &tile, operands.input, input_copy);
-            let y = self.locate(&self.output, &tile, operands.output, output_copy);
-            self.products(&tile, operands, x, y)
-                .try_for_each(|product| multiplier.multiply(work, &product))?;
-            copy(Direction::Scatter, &self.output, operands.output, output_copy)?;
+            let windows = self.locate(&self.input, &tile, x, input_copy);
+            let result = self.locate(&self.output, &tile, y, output_copy);
+            self.products(&tile, operands, windows, result)
+                .try_for_each(|(shape, operands)| multiplier.multiply(work, &shape, &operands))?;
+            copy(&mut multiplier.kernels, Direction::Scatter, &self.output, y, output_copy)?;
         }
         Ok(())
+    }
+
+    /// Queues a copy of all the windows of `input` to a `matrix` whose pixels are innermost.
+    pub fn unfold(
+        problem: &Flat,
+        work: &Work,
+        kernels: &mut Kernels,
+        input: usize,
+        matrix: usize,
+    ) -> Result {
+        let lowering = Lowering::new(problem);
+        let tile = Tile {
+            first_image: 0,
+            images: problem.output.count,
+            first_pixel: 0,
+            pixels: problem.output.pixels(),
+        };
+        let (unit, windows) = lowering.windows(
+            &Side { order: Order::Planar, ..lowering.input },
+            &tile,
+            input,
+            matrix,
+        );
+        Ok(kernels.move_windows(work, Direction::Gather, unit, windows)?)
     }
 
     /// The address `elements` after `address`.
@@ -304,9 +331,9 @@ impl<'a> Lowering<'a> {
         operands: &Operands,
         (x, x_address): (View, usize),
         (y, y_address): (View, usize),
-    ) -> impl Iterator<Item = Product> {
-        let Problem { element, groups, output, window, .. } = *self.problem;
-        let Operands { alpha, beta, weights, .. } = *operands;
+    ) -> impl Iterator<Item = (Shape, product::Operands)> {
+        let Flat { element, groups, output, window, .. } = *self.problem;
+        let Operands { alpha, beta, tensors: [_, weights, _], .. } = *operands;
         let (depth, outputs) =
             (self.problem.filter_dims()[1] * window.taps(), output.channels / groups);
         let w =
@@ -322,39 +349,39 @@ impl<'a> Lowering<'a> {
                 } else {
                     (view.group, view.image)
                 };
-                Matrix {
-                    address: self.offset(address, turn * turn_stride),
-                    leading: view.leading as i32,
-                    batch_stride: batch_stride.into(),
-                }
+                // Its rows are pixels, or the filter's outputs.
+                let layout = Layout::by_columns(view.leading.into(), batch_stride.into());
+                (
+                    self.offset(address, turn * turn_stride),
+                    layout.transposed_if(view.order == Order::ChannelsLast),
+                )
             };
-            let (windows, filter) = (matrix(x, x_address), matrix(w, weights));
+            let (windows, filter, result) =
+                (matrix(x, x_address), matrix(w, weights), matrix(y, y_address));
             // BLAS puts a result's rows innermost, so the output's order decides which factor is first.
-            let (m, n, a, transpose_a, b, transpose_b) = match y.order {
-                Order::Planar => {
-                    (pixels, outputs, windows, x.order == Order::ChannelsLast, filter, false)
-                }
-                Order::ChannelsLast => {
-                    (outputs, pixels, filter, true, windows, x.order == Order::Planar)
-                }
+            let (m, n, a, b) = match y.order {
+                Order::Planar => (pixels, outputs, windows, filter),
+                Order::ChannelsLast => (outputs, pixels, filter, windows),
             };
-            let [m, n, k, batch] = [m, n, depth, images.max(groups)].map(|it| it as i32);
-            let c = matrix(y, y_address);
-            Product {
+            let c = result.1.transposed_if(y.order == Order::ChannelsLast);
+            let sizes = Shape {
                 input: element,
                 output: element,
                 m,
                 n,
-                k,
-                batch,
-                alpha,
-                beta,
-                transpose_a,
-                transpose_b,
-                a,
-                b,
-                c,
-            }
+                k: depth,
+                batch: images.max(groups),
+                ..Shape::default()
+            };
+            let shape = Shape { a: a.1, b: b.1.transposed_if(true), c, d: c, ..sizes };
+            (
+                shape,
+                product::Operands::new(
+                    [a.0, b.0, result.0],
+                    Scalar::Host(alpha),
+                    Scalar::Host(beta),
+                ),
+            )
         })
     }
 }

@@ -6,29 +6,20 @@ use std::ffi::c_void;
 use std::{fmt, ptr};
 
 use miopen_sys::*;
+use zluda_common::backend::{Error, may_free};
 use zluda_common::driver::{Context, Work};
 use zluda_common::rocm;
-use zluda_gemm::{Element, may_free};
+use zluda_kernels::{Element, Workspace};
 
-use super::problem::{Operands, Order, Problem};
-use crate::scratch::Workspace;
+use super::flat::{Flat, Order};
+use super::problem::Pass;
+use super::routes::Refusal;
 
-/// `ConvDirectNaiveConvFwd`, MIOpen's reference kernel. A solver keeps its number in every release.
-const NAIVE_SOLVER: u64 = 85;
+/// MIOpen's reference kernels, one for each pass. A solver keeps its number in every release.
+const NAIVE_SOLVERS: [u64; 3] = [85, 86, 87];
 
 /// More solutions than MIOpen has for any one problem.
 const MOST_SOLUTIONS: usize = 32;
-
-/// Why MIOpen does not run a convolution.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error(transparent)]
-    Missing(#[from] rocm::NotFound),
-    #[error("MIOpen {0}")]
-    Unsuited(&'static str),
-    #[error("MIOpen answered {0:?}")]
-    Status(miopenStatus_t),
-}
 
 fn check(status: miopenStatus_t) -> Result<(), Refusal> {
     if status == miopenStatus_t::miopenStatusSuccess {
@@ -39,15 +30,15 @@ fn check(status: miopenStatus_t) -> Result<(), Refusal> {
 }
 
 /// MIOpen's names for the type and the layout of `problem`, if it takes such a problem at all.
-pub fn format(problem: &Problem) -> Result<(miopenDataType_t, miopenTensorLayout_t), Refusal> {
+fn format(problem: &Flat) -> Result<(miopenDataType_t, miopenTensorLayout_t), Refusal> {
     let data = match problem.element {
         Element::F16 => miopenDataType_t::miopenHalf,
         Element::Bf16 => miopenDataType_t::miopenBFloat16,
         Element::F32 => miopenDataType_t::miopenFloat,
-        Element::F64 => return Err(Refusal::Unsuited("has no convolution of doubles")),
+        _ => return Err(Refusal::Unsuited("MIOpen has no convolution of doubles")),
     };
     if problem.window.flipped {
-        return Err(Refusal::Unsuited("does not flip filters"));
+        return Err(Refusal::Unsuited("MIOpen does not flip filters"));
     }
     let all_in = |order| {
         problem.input.is_packed(order)
@@ -57,7 +48,7 @@ pub fn format(problem: &Problem) -> Result<(miopenDataType_t, miopenTensorLayout
     match (all_in(Order::Planar), all_in(Order::ChannelsLast)) {
         (true, _) => Ok((data, miopenTensorLayout_t::miopenTensorNCHW)),
         (_, true) => Ok((data, miopenTensorLayout_t::miopenTensorNHWC)),
-        _ => Err(Refusal::Unsuited("needs packed tensors of one layout")),
+        _ => Err(Refusal::Unsuited("MIOpen needs packed tensors of one layout")),
     }
 }
 
@@ -66,31 +57,37 @@ pub fn format(problem: &Problem) -> Result<(miopenDataType_t, miopenTensorLayout
 pub struct Solution(miopenConvSolution_t);
 
 impl Solution {
-    pub fn id(&self) -> u64 {
-        self.0.solution_id
+    /// Whether it is a kernel that AMD has written for convolutions, and not a product of copied windows.
+    pub fn is_tuned(&self) -> bool {
+        [
+            miopenConvAlgorithm_t::miopenConvolutionAlgoWinograd,
+            miopenConvAlgorithm_t::miopenConvolutionAlgoImplicitGEMM,
+        ]
+        .contains(&self.0.algorithm)
     }
 
     pub fn workspace_size(&self) -> usize {
         self.0.workspace_size
     }
 
-    fn suits(&self, problem: &Problem) -> bool {
+    fn suits(&self, problem: &Flat) -> bool {
         // MIOpen's Winograd kernels for halves either sum in halves or do not use WMMA.
         let is_winograd = self.0.algorithm == miopenConvAlgorithm_t::miopenConvolutionAlgoWinograd;
         let needs_wide_sums = problem.element.size() == 2 && !problem.may_sum_in_halves;
-        self.id() != NAIVE_SOLVER && !(is_winograd && needs_wide_sums)
+        !NAIVE_SOLVERS.contains(&self.0.solution_id) && !(is_winograd && needs_wide_sums)
     }
 }
 
 impl fmt::Display for Solution {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "MIOpen's solver {} ({:?})", self.id(), self.0.algorithm)
+        write!(f, "MIOpen's solver {} ({:?})", self.0.solution_id, self.0.algorithm)
     }
 }
 
 /// A problem in MIOpen's descriptors, which live on the host alone.
 pub struct Described {
     miopen: &'static Miopen,
+    pass: Pass,
     x: miopenTensorDescriptor_t,
     w: miopenTensorDescriptor_t,
     y: miopenTensorDescriptor_t,
@@ -99,13 +96,18 @@ pub struct Described {
 
 // SAFETY: MIOpen's descriptors belong to no thread.
 unsafe impl Send for Described {}
+// SAFETY: they are only read once they are made.
+unsafe impl Sync for Described {}
 
 impl Described {
-    pub fn new(problem: &Problem) -> Result<Self, Refusal> {
+    pub fn new(pass: Pass, problem: &Flat) -> Result<Self, Refusal> {
         let (data, layout) = format(problem)?;
-        let (miopen, null) = (&**rocm::miopen()?, ptr::null_mut());
+        if pass != Pass::Forward && problem.element != Element::F32 {
+            return Err(Refusal::Unsuited("MIOpen would round a gradient to 16 bits as it sums"));
+        }
+        let (miopen, null) = (&**rocm::miopen().map_err(Error::from)?, ptr::null_mut());
         let mut made =
-            Described { miopen, x: null, w: null, y: null, convolution: ptr::null_mut() };
+            Described { miopen, pass, x: null, w: null, y: null, convolution: ptr::null_mut() };
         let tensors = [
             (&mut made.x, problem.input.dims()),
             (&mut made.w, problem.filter_dims()),
@@ -176,7 +178,7 @@ unsafe impl Send for Session {}
 
 impl Session {
     pub fn open(context: &Context, work: &Work) -> Result<Self, Refusal> {
-        let (miopen, stream) = (&**rocm::miopen()?, work.hip_stream().cast());
+        let (miopen, stream) = (&**rocm::miopen().map_err(Error::from)?, work.hip_stream().cast());
         let mut handle = ptr::null_mut();
         // SAFETY: the stream is live, and `handle` is valid for the write.
         check(unsafe { miopen.miopenCreateWithStream(&mut handle, stream) })?;
@@ -197,7 +199,7 @@ impl Session {
     pub fn solutions(
         &mut self,
         work: &Work,
-        problem: &Problem,
+        problem: &Flat,
         described: &Described,
     ) -> Result<Vec<Solution>, Refusal> {
         let Described { x, w, y, convolution, .. } = *described;
@@ -205,17 +207,14 @@ impl Session {
         let mut count = 0;
         self.follow(work)?;
         // SAFETY: the handle and descriptors are live, and the array has the stated room.
+        #[rustfmt::skip]
         check(unsafe {
-            self.miopen.miopenConvolutionForwardGetSolution(
-                self.handle,
-                w,
-                x,
-                convolution,
-                y,
-                listed.len(),
-                &mut count,
-                listed.as_mut_ptr(),
-            )
+            let (miopen, handle, room, list) = (self.miopen, self.handle, listed.len(), listed.as_mut_ptr());
+            match described.pass {
+                Pass::Forward => miopen.miopenConvolutionForwardGetSolution(handle, w, x, convolution, y, room, &mut count, list),
+                Pass::BackwardData => miopen.miopenConvolutionBackwardDataGetSolution(handle, y, w, convolution, x, room, &mut count, list),
+                Pass::BackwardFilter => miopen.miopenConvolutionBackwardWeightsGetSolution(handle, y, x, convolution, w, room, &mut count, list),
+            }
         })?;
         let solutions = listed.into_iter().take(count).map(Solution);
         Ok(solutions.filter(|solution| solution.suits(problem)).collect())
@@ -227,38 +226,36 @@ impl Session {
         work: &Work,
         described: &Described,
         solution: Solution,
-        operands: &Operands,
+        tensors: [usize; 3],
         workspace: Workspace,
     ) -> Result<(), Refusal> {
         let Described { x, w, y, convolution, .. } = *described;
         let [input, weights, output, scratch] =
-            [operands.input, operands.weights, operands.output, workspace.address]
+            [tensors[0], tensors[1], tensors[2], workspace.address]
                 .map(ptr::without_provenance_mut::<c_void>);
         self.follow(work)?;
         // SAFETY: the handle and descriptors are live. Only the GPU follows the addresses.
-        check(unsafe {
-            self.miopen.miopenConvolutionForwardImmediate(
-                self.handle,
-                w,
-                weights,
-                x,
-                input,
-                convolution,
-                y,
-                output,
-                scratch,
-                workspace.size,
-                solution.id(),
-            )
-        })
+        #[rustfmt::skip]
+        let status = unsafe {
+            let (miopen, handle, size, id) = (self.miopen, self.handle, workspace.size, solution.0.solution_id);
+            match described.pass {
+                Pass::Forward => miopen.miopenConvolutionForwardImmediate(handle, w, weights, x, input, convolution, y, output, scratch, size, id),
+                Pass::BackwardData => miopen.miopenConvolutionBackwardDataImmediate(handle, y, output, w, weights, convolution, x, input, scratch, size, id),
+                Pass::BackwardFilter => miopen.miopenConvolutionBackwardWeightsImmediate(handle, y, output, x, input, convolution, w, weights, scratch, size, id),
+            }
+        };
+        check(status)
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
         if may_free(&self.context) {
-            // SAFETY: the handle is live, and is destroyed once.
-            unsafe { self.miopen.miopenDestroy(self.handle) };
+            // SAFETY: the handle is live, and is destroyed once, when none of its kernels is queued.
+            unsafe {
+                rocm::hip().map(|hip| hip.hipDeviceSynchronize()).ok();
+                self.miopen.miopenDestroy(self.handle);
+            }
         }
     }
 }

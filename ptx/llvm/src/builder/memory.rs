@@ -40,6 +40,11 @@ impl<'a> Builder<'a> {
         })
     }
 
+    /// The address of the block's slot, if its shared memory is spilled.
+    pub fn spilled(&'a self) -> Option<Value<'a>> {
+        self.spill_slot.get().map(|it| self.value(it))
+    }
+
     pub fn pointer_type(&self, space: Space) -> BasicTypeEnum<'a> {
         self.context.ptr_type(self.address_space(space)).into()
     }
@@ -103,7 +108,12 @@ impl<'a> Builder<'a> {
 impl<'a> Value<'a> {
     /// The pointer into `space` that has this address.
     pub fn pointer(self, space: Space) -> Self {
-        self.cast(Opcode::IntToPtr, self.builder.pointer_type(space))
+        match self.builder.spilled() {
+            Some(slot) if space == Space::Shared => {
+                (slot >> 32 << 32 | self.fit(32).fit(64)).pointer(Space::Global)
+            }
+            _ => self.cast(Opcode::IntToPtr, self.builder.pointer_type(space)),
+        }
     }
 
     /// This pointer's address, in 64 bits.

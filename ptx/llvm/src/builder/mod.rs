@@ -6,6 +6,7 @@
 mod memory;
 mod value;
 
+use std::cell::Cell;
 use std::num::NonZeroU32;
 
 use inkwell::basic_block::BasicBlock;
@@ -13,7 +14,7 @@ use inkwell::builder::BuilderError;
 use inkwell::context::Context;
 use inkwell::module::Module;
 use inkwell::types::{BasicType, BasicTypeEnum, FunctionType};
-use inkwell::values::{BasicMetadataValueEnum, BasicValue, FunctionValue};
+use inkwell::values::{BasicMetadataValueEnum, BasicValue, BasicValueEnum, FunctionValue};
 use ptx_ir::Type;
 
 use crate::gpu::Gpu;
@@ -25,6 +26,8 @@ pub(crate) struct Builder<'a> {
     pub module: &'a Module<'a>,
     pub llvm: &'a inkwell::builder::Builder<'a>,
     pub gpu: &'a Gpu,
+    /// In the function being built, the address of the global memory that stands in for shared memory.
+    pub spill_slot: Cell<Option<BasicValueEnum<'a>>>,
 }
 
 /// Unwraps what inkwell's builder returns.
@@ -40,7 +43,7 @@ impl<'a> Builder<'a> {
         llvm: &'a inkwell::builder::Builder<'a>,
         gpu: &'a Gpu,
     ) -> Self {
-        Self { context, module, llvm, gpu }
+        Self { context, module, llvm, gpu, spill_slot: Cell::new(None) }
     }
 
     /// How a PTX type is held. `bf16` and `tf32` are integers, as we do their arithmetic ourselves.

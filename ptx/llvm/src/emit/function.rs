@@ -5,7 +5,7 @@
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::BasicValue;
 use ptx_ir::Type;
-use ptx_ir::op::{AddressOp, Control, Op};
+use ptx_ir::op::{AddressOp, Control, Op, Space};
 use ptx_ir::program::{Function, Instruction, Operand, Place, Register};
 
 use super::special::GridPiece;
@@ -58,6 +58,12 @@ pub(super) fn define(shared: &Shared<'_>, index: usize) {
             _ => Stack::of_callee(extra[extra.len() - 1]),
         },
     };
+    if let Some(spill) = &shared.spill {
+        if body.is_kernel {
+            spill.take_slot(&extra[extra.len() - super::spill::ARGUMENTS..]);
+        }
+        spill.enter();
+    }
     for instruction in &function.body {
         match instruction.guard {
             Some(guard) => b.when(body.read(guard, Type::Pred), || body.instruction(instruction)),
@@ -120,8 +126,16 @@ impl<'a> Body<'a, '_> {
             Operand::Register(register) => self.register(register),
             Operand::Not(register) => !self.register(register),
             Operand::Immediate(bits) => self.b.int(ty.bits(), bits),
-            Operand::Special(name) => special::read(self.b, name, self.grid_piece).fit(ty.bits()),
-            Operand::Address(place, offset) => self.pointer(place, offset).address().fit(ty.bits()),
+            Operand::Special(name) => {
+                let spilled = self.shared.spill.as_ref().and_then(|it| it.size(name));
+                spilled
+                    .unwrap_or_else(|| special::read(self.b, name, self.grid_piece))
+                    .fit(ty.bits())
+            }
+            Operand::Address(place, offset) => {
+                let spilled = self.spilled(place).map(|it| it + offset);
+                spilled.unwrap_or_else(|| self.pointer(place, offset).address()).fit(ty.bits())
+            }
         };
         value.reinterpret(self.b.ty(ty))
     }
@@ -131,7 +145,16 @@ impl<'a> Body<'a, '_> {
         self.registers[register.index()].load(ty, Atomicity::Plain)
     }
 
+    /// The address of a shared variable that is kept in global memory.
+    fn spilled(&self, place: Place) -> Option<Value<'a>> {
+        let Place::Static(id) = place else { return None };
+        self.shared.spill.as_ref()?.address(id.index())
+    }
+
     fn pointer(&self, place: Place, offset: i64) -> Value<'a> {
+        if let Some(address) = self.spilled(place) {
+            return address.pointer(Space::Shared).offset(offset);
+        }
         match place {
             Place::Static(id) => self.shared.statics[id.index()].offset(offset),
             Place::Slot(id) => self.slots[id.index()].offset(offset),
@@ -175,6 +198,9 @@ impl<'a> Body<'a, '_> {
 
     fn leave(&self, exited: bool) {
         let (b, exited) = (self.b, self.b.bool(exited).raw);
+        if let Some(spill) = self.shared.spill.as_ref().filter(|_| self.is_kernel) {
+            spill.leave();
+        }
         built(b.llvm.build_return(if self.is_kernel { None } else { Some(&exited) }));
         b.llvm.position_at_end(b.block());
     }

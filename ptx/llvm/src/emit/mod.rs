@@ -17,6 +17,7 @@ mod rounding;
 mod scalar_video;
 mod spaces;
 mod special;
+mod spill;
 mod sync;
 mod system;
 mod texture;
@@ -33,6 +34,7 @@ use ptx_ir::Validated;
 use ptx_ir::op::Space;
 use ptx_ir::program::{Function, Program, Static};
 
+use crate::Options;
 use crate::builder::{Builder, Value};
 use crate::gpu::MAX_BLOCK_THREADS;
 
@@ -48,16 +50,20 @@ struct Shared<'a> {
     tally: Value<'a>,
     /// Whether every function has the two arguments of [`crate::Options::split_grid`].
     split_grid: bool,
+    spill: Option<spill::Spill<'a>>,
     /// Whether every function but the kernel has the argument of [`system::Stack`].
     takes_stack: bool,
     may_await_failure: bool,
 }
 
 /// Adds a kernel to the module, with its own copy of each function and shared variable.
-pub(crate) fn program<'a>(b: &'a Builder<'a>, program: &'a Validated, split_grid: bool) {
+pub(crate) fn program<'a>(b: &'a Builder<'a>, program: &'a Validated, options: &Options) {
+    let Options { split_grid, spills_shared, .. } = *options;
     let takes_stack = system::Stack::is_taken_from(program);
     let declare = |(index, function)| {
-        let words = 2 * usize::from(split_grid) + usize::from(takes_stack && index > 0);
+        let words = 2 * usize::from(split_grid)
+            + usize::from(takes_stack && index > 0)
+            + if spills_shared && index == 0 { spill::ARGUMENTS } else { 0 };
         declare(b, program, function, index == 0, words)
     };
     let shared = Shared {
@@ -67,6 +73,7 @@ pub(crate) fn program<'a>(b: &'a Builder<'a>, program: &'a Validated, split_grid
         statics: program.statics.iter().map(|variable| declare_static(b, variable)).collect(),
         tally: define_shared(b, "shared.tally", 4, 4),
         split_grid,
+        spill: spills_shared.then(|| spill::Spill::new(b, program)),
         takes_stack,
         may_await_failure: system::may_await_failure(program),
     };

@@ -6,12 +6,13 @@
 use inkwell::values::InstructionOpcode as Opcode;
 use ptx_ir::Type;
 use ptx_ir::op::Space;
+use ptx_ir::system::spill;
 
 use super::Shared;
 use crate::builder::{Builder, Value};
 
 /// The most that lies between a kernel's parameters and its hidden arguments: the two arguments of
-/// a split grid, and padding.
+/// a split grid, and padding. Those of spilled shared memory take as much again.
 const BEHIND_PARAMETERS: i64 = 16;
 
 /// `cvta`, to a generic address or from one.
@@ -33,7 +34,10 @@ pub(super) fn convert<'a>(
 
 pub(super) fn is_shared(generic: Value<'_>) -> Value<'_> {
     let b = generic.builder;
-    b.intrinsic("amdgcn.is.shared", b.ty(Type::Pred), &[generic])
+    match b.spilled() {
+        Some(slot) => (generic.address() - slot).below(spill::SLOT as i64),
+        None => b.intrinsic("amdgcn.is.shared", b.ty(Type::Pred), &[generic]),
+    }
 }
 
 /// `isspacep`. Parameters count as global too.
@@ -49,7 +53,9 @@ pub(super) fn contains<'a>(shared: &Shared<'a>, space: Space, address: Value<'a>
             .fold(b.bool(false), |any, one| any | one),
         Space::Param => {
             let hidden = b.intrinsic("amdgcn.implicitarg.ptr", b.pointer_type(Space::Const), &[]);
-            let size = i64::from(shared.program.kernel.parameter_bytes) + BEHIND_PARAMETERS;
+            let of_spill = if shared.spill.is_some() { BEHIND_PARAMETERS } else { 0 };
+            let size =
+                i64::from(shared.program.kernel.parameter_bytes) + BEHIND_PARAMETERS + of_spill;
             (hidden.address() - address - 1).below(size)
         }
         Space::Global | Space::Generic => {

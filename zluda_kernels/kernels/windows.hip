@@ -1,30 +1,6 @@
-// The kernels that move data around a convolution's matrix product. They are freestanding: no
-// header, no device library. `src/kernels.rs` mirrors their arguments.
+// Copies between a tensor and the matrix of its windows, around a convolution that rocBLAS multiplies.
 
-#define DEVICE __attribute__((device, always_inline)) inline
-#define KERNEL extern "C" __attribute__((global, amdgpu_flat_work_group_size(BLOCK, BLOCK)))
-
-using u32 = unsigned;
-using Bytes16 = u32 __attribute__((ext_vector_type(4)));
-template <class T>
-using Global = __attribute__((address_space(1))) T;
-
-constexpr u32 BLOCK = 256;
-
-DEVICE u32 thread_index() { return __builtin_amdgcn_workgroup_id_x() * BLOCK + __builtin_amdgcn_workitem_id_x(); }
-
-struct Division {
-  u32 quotient, remainder;
-};
-
-// Division by multiplication, exact below 2^31.
-struct Divisor {
-  u32 value, multiplier, shift;
-  DEVICE Division divide(u32 n) const {
-    u32 quotient = (u32((unsigned long)n * multiplier >> 32) + n) >> shift;
-    return {quotient, n - quotient * value};
-  }
-};
+#include "common.h"
 
 // One axis of a filter's walk over a tensor. Positions wrap, so those in the padding exceed `size`.
 struct Axis {
@@ -36,7 +12,7 @@ struct Axis {
 // Relates the windows of a strided tensor to the elements of a packed matrix. A thread handles one
 // channel of one window. Strides count the units that the kernel moves.
 struct Windows {
-  unsigned long tensor, matrix;
+  u64 tensor, matrix;
   u32 threads;
   u32 channels_innermost;  // else neighbouring threads take neighbouring pixels
   Divisor inner, middle, output_width, group_channels;
@@ -81,28 +57,13 @@ DEVICE void move_windows(const Windows& w) {
 }
 
 // From the tensor to the matrix, by the size of the unit in bytes.
-KERNEL void zluda_gather_2(Windows w) { move_windows<unsigned short, true>(w); }
-KERNEL void zluda_gather_4(Windows w) { move_windows<u32, true>(w); }
-KERNEL void zluda_gather_8(Windows w) { move_windows<unsigned long, true>(w); }
-KERNEL void zluda_gather_16(Windows w) { move_windows<Bytes16, true>(w); }
+KERNEL(zluda_gather_2, Windows, move_windows<u16, true>)
+KERNEL(zluda_gather_4, Windows, move_windows<u32, true>)
+KERNEL(zluda_gather_8, Windows, move_windows<u64, true>)
+KERNEL(zluda_gather_16, Windows, move_windows<Vector<u32, 4>, true>)
 
 // And back.
-KERNEL void zluda_scatter_2(Windows w) { move_windows<unsigned short, false>(w); }
-KERNEL void zluda_scatter_4(Windows w) { move_windows<u32, false>(w); }
-KERNEL void zluda_scatter_8(Windows w) { move_windows<unsigned long, false>(w); }
-KERNEL void zluda_scatter_16(Windows w) { move_windows<Bytes16, false>(w); }
-
-struct Blend {
-  unsigned long result, output;
-  u32 count;
-  float alpha, beta;
-};
-
-// output = alpha * result + beta * output, in floats. A beta of 0 does not read the output.
-KERNEL void zluda_blend(Blend b) {
-  u32 i = thread_index();
-  if (i >= b.count) return;
-  auto* output = (Global<float>*)b.output + i;
-  float scaled = b.alpha * ((const Global<float>*)b.result)[i];
-  *output = b.beta == 0 ? scaled : __builtin_fmaf(b.beta, *output, scaled);
-}
+KERNEL(zluda_scatter_2, Windows, move_windows<u16, false>)
+KERNEL(zluda_scatter_4, Windows, move_windows<u32, false>)
+KERNEL(zluda_scatter_8, Windows, move_windows<u64, false>)
+KERNEL(zluda_scatter_16, Windows, move_windows<Vector<u32, 4>, false>)

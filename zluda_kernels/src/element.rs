@@ -1,36 +1,43 @@
-//! The floating-point types that products are made of.
+//! The types that arrays are made of.
 
 use std::ffi::c_void;
 
 use half::{bf16, f16};
-use rocblas_sys::rocblas_datatype;
 
 /// The type of a matrix's or a tensor's elements, or of an alpha or beta.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(u32)]
 #[expect(missing_docs, reason = "the variants are named for their types")]
 pub enum Element {
     F16,
     Bf16,
+    #[default]
     F32,
     F64,
+    I8,
+    U8,
+    I32,
 }
 
 impl Element {
     /// The size in bytes.
     pub fn size(self) -> usize {
         match self {
+            Element::I8 | Element::U8 => 1,
             Element::F16 | Element::Bf16 => 2,
-            Element::F32 => 4,
+            Element::F32 | Element::I32 => 4,
             Element::F64 => 8,
         }
     }
 
-    /// The type in which products of this type are summed.
-    pub fn sum(self) -> Element {
-        match self {
-            Element::F16 | Element::Bf16 | Element::F32 => Element::F32,
-            Element::F64 => Element::F64,
-        }
+    /// The floating-point type in which elements of this type are worked on.
+    pub fn real(self) -> Element {
+        if self == Element::F64 { Element::F64 } else { Element::F32 }
+    }
+
+    /// Whether it is an integer type.
+    pub fn is_integer(self) -> bool {
+        matches!(self, Element::I8 | Element::U8 | Element::I32)
     }
 
     /// The value at `scalar`, unless that is null.
@@ -45,16 +52,10 @@ impl Element {
                 Element::Bf16 => scalar.cast::<bf16>().read_unaligned().into(),
                 Element::F32 => scalar.cast::<f32>().read_unaligned().into(),
                 Element::F64 => scalar.cast::<f64>().read_unaligned(),
+                Element::I8 => scalar.cast::<i8>().read().into(),
+                Element::U8 => scalar.cast::<u8>().read().into(),
+                Element::I32 => scalar.cast::<i32>().read_unaligned().into(),
             }
         })
-    }
-
-    pub(crate) fn rocblas(self) -> rocblas_datatype {
-        match self {
-            Element::F16 => rocblas_datatype::rocblas_datatype_f16_r,
-            Element::Bf16 => rocblas_datatype::rocblas_datatype_bf16_r,
-            Element::F32 => rocblas_datatype::rocblas_datatype_f32_r,
-            Element::F64 => rocblas_datatype::rocblas_datatype_f64_r,
-        }
     }
 }

@@ -6,14 +6,16 @@
 use std::ptr;
 
 use hip_sys::{Hip, hipEvent_t, hipEventDisableTiming, hipStream_t, hipStreamCaptureStatus};
+use zluda_common::backend::{Error, check_hip, may_free};
 use zluda_common::driver::{Buffer, Context, Work};
 use zluda_common::rocm;
-use zluda_gemm::{Error, check_hip, may_free};
 
 /// A range of device memory.
 #[derive(Clone, Copy, Default)]
 pub struct Workspace {
+    /// Its start.
     pub address: usize,
+    /// In bytes.
     pub size: usize,
 }
 
@@ -39,6 +41,7 @@ impl Workspace {
     }
 }
 
+/// The memory, and what orders its uses.
 pub struct Scratch {
     hip: &'static Hip,
     context: Context,
@@ -54,6 +57,7 @@ pub struct Scratch {
 unsafe impl Send for Scratch {}
 
 impl Scratch {
+    /// Allocates nothing yet.
     pub fn new(context: &Context) -> Result<Self, Error> {
         let hip = rocm::hip()?;
         let mut last_use = ptr::null_mut();

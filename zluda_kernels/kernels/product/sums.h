@@ -1,0 +1,98 @@
+// Multiplies two tiles. A thread's sums are runs of 8 neighbouring i, each for one j.
+#pragma once
+
+#include "tile.h"
+
+constexpr u32 RUN = 8;
+
+DEVICE u32 lane() { return thread_in_block() % WAVE; }
+DEVICE u32 wave() { return __builtin_amdgcn_readfirstlane(thread_in_block() / WAVE); }
+
+// By ordinary multiply-adds. A wave has 32 values of i, and half of the tile's j.
+template <class In, class Sum, u32 ROWS>
+struct PlainSums {
+  static constexpr u32 RUNS = ROWS / 16, WAVE_I = 32, WAVE_J = ROWS / 2, WIDTH = sizeof(Chunk) / sizeof(In);
+  u32 first_i = wave() / 2 * WAVE_I, first_j = wave() % 2 * WAVE_J;
+  Vector<Sum, RUN> runs[RUNS] = {};
+
+  DEVICE u32 i(u32) const { return first_i + lane() % 4 * RUN; }
+  DEVICE u32 j(u32 run) const { return first_j + lane() / 4 + 8 * run; }
+
+  DEVICE void add(const Tile<ROWS>& a, const Tile<ROWS>& b) {
+    _Pragma("nounroll") for (u32 chunk = 0; chunk < CHUNKS; chunk++) {
+      Vector<In, WIDTH> left[RUN];
+      UNROLL for (u32 n = 0; n < RUN; n++) left[n] = __builtin_bit_cast(Vector<In, WIDTH>, a.chunks[chunk][slot(i(0)) + n]);
+      UNROLL for (u32 run = 0; run < RUNS; run++) {
+        auto right = __builtin_bit_cast(Vector<In, WIDTH>, b.chunks[chunk][slot(j(0)) + slot(8 * run)]);
+        UNROLL for (u32 k = 0; k < WIDTH; k++)
+          UNROLL for (u32 n = 0; n < RUN; n++) runs[run][n] += Sum(left[n][k]) * Sum(right[k]);
+      }
+    }
+  }
+};
+
+#if defined(__GFX11__) || defined(__GFX12__)
+constexpr bool HAS_WMMA = true;
+#else
+constexpr bool HAS_WMMA = false;
+#endif
+
+// By WMMA, in blocks of 16 x 16. A wave has half of the tile's i, and 32 values of j.
+template <class In, class Sum, u32 ROWS>
+struct MatrixSums {
+  static constexpr u32 RUNS = ROWS / 16, WAVE_I = ROWS / 2, WAVE_J = 32;
+  u32 first_i = wave() % 2 * WAVE_I, first_j = wave() / 2 * WAVE_J;
+  Vector<Sum, RUN> runs[RUNS] = {};
+
+  DEVICE u32 i(u32 run) const { return first_i + lane() / 16 * RUN + run / 2 * 16; }
+  DEVICE u32 j(u32 run) const { return first_j + lane() % 16 + run % 2 * 16; }
+
+  DEVICE void add(const Tile<ROWS>& a, const Tile<ROWS>& b) {
+#ifdef __GFX12__
+    u32 row = lane() % 16;
+#else
+    // gfx11 gives the even rows of a result to one half-wave, so those are fed rows 0 to 7.
+    u32 row = lane() % 2 * 8 + lane() % 16 / 2;
+#endif
+    UNROLL for (u32 chunk = 0; chunk < CHUNKS; chunk += sizeof(In)) {
+      const Chunk* left = &a.chunks[chunk][slot(first_i + row)];
+      const Chunk* right = &b.chunks[chunk][slot(j(0))];
+      UNROLL for (u32 run = 0; run < RUNS; run++)
+        runs[run] = multiply(fragment(left + slot(run / 2 * 16)), fragment(right + slot(run % 2 * 16)), runs[run]);
+    }
+  }
+
+ private:
+  static constexpr u32 NEXT_CHUNK = sizeof(Tile<ROWS>) / sizeof(Chunk) / CHUNKS;
+
+#ifdef __GFX12__
+  // Each half-wave has half of the 16 values of k.
+  DEVICE static auto fragment(const Chunk* row) {
+    if constexpr (sizeof(In) == 1) return ((const Vector<int, 2>*)row)[lane() / 16];
+    else return __builtin_bit_cast(Vector<short, 8>, row[lane() / 16 * NEXT_CHUNK]);
+  }
+  template <class Fragment>
+  DEVICE static Vector<Sum, RUN> multiply(Fragment a, Fragment b, Vector<Sum, RUN> sums) {
+    if constexpr (sizeof(In) == 1) return __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32_gfx12(true, a, true, b, sums, false);
+    else if constexpr (__is_same(In, bf16)) return __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12(a, b, sums);
+    else return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(__builtin_bit_cast(Vector<f16, 8>, a), __builtin_bit_cast(Vector<f16, 8>, b), sums);
+  }
+#else
+  DEVICE static auto fragment(const Chunk* row) {
+    if constexpr (sizeof(In) == 1) return __builtin_bit_cast(Vector<int, 4>, *row);
+    else return __builtin_bit_cast(Vector<short, 16>, __builtin_shufflevector(row[0], row[NEXT_CHUNK], 0, 1, 2, 3, 4, 5, 6, 7));
+  }
+  template <class Fragment>
+  DEVICE static Vector<Sum, RUN> multiply(Fragment a, Fragment b, Vector<Sum, RUN> sums) {
+    if constexpr (sizeof(In) == 1) return __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(true, a, true, b, sums, false);
+    else if constexpr (__is_same(In, bf16)) return __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, sums);
+    else return __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(__builtin_bit_cast(Vector<f16, 16>, a), __builtin_bit_cast(Vector<f16, 16>, b), sums);
+  }
+#endif
+};
+
+template <class In, class Sum, u32 ROWS>
+DEVICE auto no_sums() {
+  if constexpr (HAS_WMMA && sizeof(In) <= 2) return MatrixSums<In, Sum, ROWS>();
+  else return PlainSums<In, Sum, ROWS>();
+}
