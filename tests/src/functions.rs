@@ -8,7 +8,7 @@ use crate::executed::note_function;
 use crate::run::{Ran, Run};
 
 /// Has the libraries log each call, and each that fails.
-const CALLS: &str = "zluda_common::border=trace,zluda_cuda::error=debug,zluda_blas::error=info";
+const CALLS: &str = "zluda_common::border=trace,zluda_cuda::error=debug,zluda_blas::error=info,zluda_dnn::error=info";
 
 /// Runs a program whose output the caller checks, and notes the functions that succeeded in it.
 pub fn run_noting_functions(command: &mut Command) -> Ran {
@@ -23,9 +23,11 @@ pub fn run_noting_functions(command: &mut Command) -> Ran {
             others.extend([line, "\n"]);
         }
     }
-    // A test of cuBLAS does not check what the runtime asks of the driver.
-    if successes.keys().any(|it| it.starts_with("cublas")) {
-        successes.retain(|function, _| function.starts_with("cublas"));
+    // A test of a library does not check what the runtime asks of the driver.
+    let is_of_library =
+        |function: &str| function.starts_with("cublas") || function.starts_with("cudnn");
+    if successes.keys().any(|it| is_of_library(it)) {
+        successes.retain(|function, _| is_of_library(function));
     }
     let program =
         Path::new(command.get_program()).file_name().unwrap_or_default().to_string_lossy();

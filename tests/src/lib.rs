@@ -28,5 +28,5 @@ pub use places::{
     workspace,
 };
 pub use recording::assert_as_recorded;
-pub use run::{Ran, Run, launched, on_rocm_6, simulated, strictly_simulated, zluda};
+pub use run::{Ran, Run, lacking, launched, on_rocm_6, simulated, strictly_simulated, zluda};
 pub use stats::{Dispatch, Stats};

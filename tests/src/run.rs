@@ -137,3 +137,27 @@ fn read_back(mut file: File) -> String {
     file.rewind().and_then(|()| file.read_to_end(&mut bytes)).expect("the output can be read");
     String::from_utf8_lossy(&bytes).into_owned()
 }
+
+/// Makes a [`simulated`] command run on a ROCm without the libraries whose names contain `part`, for
+/// as long as the folder that this gives is kept.
+pub fn lacking(command: &mut Command, part: &str) -> tempfile::TempDir {
+    let rocm = tempfile::tempdir().expect("a temporary folder");
+    for entry in
+        std::fs::read_dir(dist().join("sim/rocm/lib")).expect("ROCm is installed").flatten()
+    {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        // HIP's folder is found with links resolved, so HIP itself must be a copy.
+        if name == "libamdhip64.so.7" {
+            std::fs::copy(entry.path(), rocm.path().join(name)).expect("HIP can be copied");
+        } else if !name.contains(part) {
+            std::os::unix::fs::symlink(entry.path(), rocm.path().join(name))
+                .expect("a link can be made");
+        }
+    }
+    command.env(
+        "LD_LIBRARY_PATH",
+        std::env::join_paths([dist(), dist().join("sim"), rocm.path().into()])
+            .expect("plain paths"),
+    );
+    rocm
+}

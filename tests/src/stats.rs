@@ -27,6 +27,11 @@ impl Dispatch {
         self.kernel.starts_with("__amd_rocclr_")
     }
 
+    /// Whether this is our kernel for products and convolutions.
+    pub fn is_own_product(&self) -> bool {
+        self.kernel.starts_with("zluda_product_")
+    }
+
     /// Whether this is one of rocBLAS's products of matrices.
     pub fn is_rocblas_gemm(&self) -> bool {
         self.kernel.starts_with("Cijk_")

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use zluda_tests::{
-    Build, Cuda, Run, Stats, assert_as_recorded, program_source, run_noting_functions, simulated,
+    Build, Cuda, Run, Stats, assert_as_recorded, lacking, program_source, run_noting_functions,
+    simulated,
 };
 
 fn gemm(cuda: Cuda, groups: &[&str]) -> Command {
@@ -144,11 +145,69 @@ fn null_matrices_and_dead_objects_give_a_status() {
 }
 
 #[test]
-fn a_rocblas_without_the_gpus_kernels_gives_one_line_and_no_abort() {
+fn our_kernel_gives_the_same_answers() {
+    let groups = [
+        "sgemm", "dgemm", "hgemm", "sums", "extended", "bfloat16", "batched", "lists", "vectors",
+        "many",
+    ];
+    let stats = Stats::new();
+    gemm(Cuda::V12, &groups)
+        .env("ZLUDA_ROUTE", "own")
+        .env("ZLUDA_SIM_STATS", stats.path())
+        .run()
+        .clean();
+    assert!(stats.dispatches().iter().all(|it| it.is_hips_own() || it.is_own_product()));
+    gemm(Cuda::V12, &["extended"]).env("ZLUDA_ROUTE", "rocblas").run().clean();
+}
+
+#[test]
+#[ignore = "slow"]
+fn our_kernel_takes_matrices_beyond_its_32_bit_offsets() {
+    gemm(Cuda::V12, &["far-apart"]).env("ZLUDA_ROUTE", "own").run().clean();
+}
+
+#[test]
+fn without_rocblas_or_its_kernels_products_work_and_the_rest_says_why_not() {
     let empty = tempfile::tempdir().unwrap();
-    let ran = gemm(Cuda::V12, &["sgemm"]).env("ROCBLAS_TENSILE_LIBPATH", empty.path()).run();
-    assert_eq!(ran.status.code(), Some(1), "{ran:?}");
-    assert!(ran.stdout.contains("cublasCreate(&handle) gave status 8"), "{ran:?}");
-    assert_eq!(ran.stderr.lines().count(), 1, "{ran:?}");
-    assert!(ran.stderr.contains("rocBLAS has no kernels for gfx1101"), "{ran:?}");
+    gemm(Cuda::V12, &["sgemm", "trunk"]).env("ROCBLAS_TENSILE_LIBPATH", empty.path()).run().clean();
+    let mut without = gemm(Cuda::V12, &["sgemm", "trunk"]);
+    let _rocm = lacking(&mut without, "rocblas");
+    without.run().clean();
+
+    let program = Build::cuda(Cuda::V12, "blas/trsm.cpp").cublas(Cuda::V12).build();
+    let ran = simulated(program).arg("floats").env("ROCBLAS_TENSILE_LIBPATH", empty.path()).run();
+    assert!(ran.status.code() == Some(1) && ran.stdout.contains("gave status 8"), "{ran:?}");
+    assert!(
+        ran.stderr.lines().count() == 1
+            && ran.stderr.contains("rocBLAS has no kernels for gfx1101"),
+        "{ran:?}"
+    );
+}
+
+/// The program runs through `libraries/calls.h`.
+fn calls_answer_as_nvidias(name: &str) {
+    let build = Build::nvcc(Cuda::V13, format!("blas/{name}.cpp")).arg("-std=c++17");
+    let program = build.cublas(Cuda::V13).cublas_lt(Cuda::V13).build();
+    let recorded =
+        |mode| std::fs::read_to_string(program_source(format!("blas/{name}-{mode}.txt"))).unwrap();
+    assert_as_recorded(
+        &run_noting_functions(&mut simulated(&program)).success().stdout,
+        &recorded("results"),
+        "",
+    );
+    assert_as_recorded(
+        &simulated(&program).arg("wrong").run().success().stdout,
+        &recorded("wrong"),
+        "",
+    );
+}
+
+#[test]
+fn cublaslt() {
+    calls_answer_as_nvidias("lt");
+}
+
+#[test]
+fn factorisations_groups_and_integers() {
+    calls_answer_as_nvidias("batches");
 }

@@ -71,7 +71,7 @@ fn what_is_not_implemented_says_so_once() {
     let ran =
         simulated(build.cublas(Cuda::V12).cublas_lt(Cuda::V12).cudnn(8).build()).run().success();
     assert_eq!(ran.stdout, "15 15 9\n15 15 9\n");
-    let functions = ["cublasXtCreate", "cublasLtCreate", "cudnnCreateRNNDescriptor"];
+    let functions = ["cublasXtCreate", "cublasLtLoggerSetLevel", "cudnnCreateRNNDescriptor"];
     assert_eq!(
         ran.stderr,
         functions.map(|it| format!("zluda: warning: {it} is not supported\n")).concat()

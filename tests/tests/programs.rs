@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use zluda_tests::{Run, Stats, overlay_with_ffmpeg, zluda};
+use zluda_tests::{Run, Stats, lacking, overlay_with_ffmpeg, simulated, zluda};
 
 fn recorded(stats: &Stats, program: &Path) -> Command {
     let mut command = zluda();
@@ -48,4 +48,19 @@ fn katago_passes_under_the_tracer_and_lacks_nothing() {
     traced.args(["runtinynntests", ".", "1.0"]).run().success();
     let report = zluda().current_dir(&folder).args(["report", "trace"]).run().clean();
     assert!(report.ends_with("Nothing is missing for this run.\n"), "{report}");
+}
+
+#[test]
+#[ignore = "needs KATAGO=path"]
+fn katago_passes_without_miopen_and_without_rocblass_kernels_too() {
+    let katago = std::env::var_os("KATAGO").expect("KATAGO names a CUDA build of KataGo");
+    for has_kernels in [true, false] {
+        let (stats, folder) = (Stats::new(), tempfile::tempdir().unwrap());
+        let mut command = simulated(&katago);
+        let _rocm = lacking(&mut command, "MIOpen");
+        command.envs((!has_kernels).then_some(("ROCBLAS_TENSILE_LIBPATH", folder.path())));
+        command.env("ZLUDA_SIM_STATS", stats.path()).current_dir(&folder);
+        command.args(["runtinynntests", ".", "1.0"]).run().success();
+        assert_eq!(stats.dispatches().iter().any(|it| it.is_rocblas_gemm()), has_kernels);
+    }
 }

@@ -1,6 +1,6 @@
 //! Our residual network, which uses kernels, cuBLAS and cuDNN together and checks its own answers.
 
-use zluda_tests::{Build, Cuda, Run, Stats, simulated};
+use zluda_tests::{Build, Cuda, Run, Stats, lacking, simulated};
 
 fn check_every_mode(cuda: Cuda, cudnn: u32) {
     let program = Build::cuda(cuda, "resnet/resnet.cu").cublas(cuda).cudnn(cudnn).build();
@@ -13,7 +13,8 @@ fn check_every_mode(cuda: Cuda, cudnn: u32) {
     assert_eq!(count("naive"), 0);
     assert_eq!(count("activate"), 3 * 8);
     // Each half mode has 8 convolutions and 3 dense layers in halves.
-    assert!(dispatches.iter().filter(|it| it.is_wmma_gemm()).count() >= 2 * 11);
+    assert!(count("zluda_product_f16") >= 2 * 8);
+    assert!(dispatches.iter().filter(|it| it.is_wmma_gemm()).count() >= 2 * 3);
 }
 
 #[test]
@@ -24,6 +25,16 @@ fn built_like_katago() {
 #[test]
 fn built_with_cuda_13_and_cudnn_9() {
     check_every_mode(Cuda::V13, 9);
+}
+
+#[test]
+fn without_miopen_and_without_rocblas_too() {
+    let program = Build::cuda(Cuda::V12, "resnet/resnet.cu").cublas(Cuda::V12).cudnn(8).build();
+    for library in ["MIOpen", "rocblas"] {
+        let mut command = simulated(&program);
+        let _rocm = lacking(&mut command, library);
+        assert_eq!(command.run().clean().lines().filter(|line| line.ends_with(": ok")).count(), 3);
+    }
 }
 
 #[test]

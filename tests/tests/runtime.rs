@@ -48,6 +48,40 @@ fn host_and_device_share_managed_variables() {
 }
 
 #[test]
+fn shared_memory_beyond_the_gpus_is_kept_in_global_memory() {
+    let program = Build::cuda(Cuda::V12, "runtime/large_shared.cu").build();
+    for mut command in [simulated(&program), zluda_tests::strictly_simulated(&program)] {
+        let ran = command.run().success();
+        assert_eq!(ran.stdout, RIGHT);
+        assert!(
+            ran.stderr.lines().count() == 1 && ran.stderr.contains("needs more shared memory"),
+            "{}",
+            ran.stderr
+        );
+    }
+}
+
+#[test]
+fn a_library_that_goes_on_without_its_kernels_is_named_and_stopped() {
+    let build = || Build::host("runtime/heedless.cpp").driver(Cuda::V12);
+    let folder = tempfile::tempdir().unwrap();
+    let library = folder.path().join("libheedless.so");
+    fs::copy(build().args(["-DLIBRARY", "-shared", "-fPIC", "-O0"]).build(), &library).unwrap();
+    let cubin =
+        Build::nvcc(Cuda::V12, "runtime/large_shared.cu").args(["-cubin", "-arch=sm_80"]).build();
+    let ran = simulated(build().build()).arg(library).arg(cubin).run().success();
+    assert_eq!(ran.stdout, "209\n");
+    for part in ["has kernels that cannot run: the image has no PTX", "goes on without its kernels"]
+    {
+        assert!(
+            ran.stderr.contains(&format!("zluda: error: libheedless.so {part}")),
+            "{}",
+            ran.stderr
+        );
+    }
+}
+
+#[test]
 fn graphs_are_captured_read_and_updated() {
     for cuda in Cuda::ALL {
         assert_eq!(simulated(Build::cuda(cuda, "runtime/graphs.cu").build()).run().clean(), RIGHT);

@@ -4,14 +4,14 @@ use std::fs;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use zluda_tests::apps::{LADDER, Outcome, Rung};
+use zluda_tests::apps::{LADDER, Outcome, Rung, Verdicts};
 use zluda_tests::workspace;
 
 use crate::dist;
 use crate::setup::{self, Purpose};
 
 const PAGE: &str = "docs/compatibility.md";
-const HEAD: &str = "| Program | Workload and judge | Result | In `test` |\n|---|---|---|---|\n";
+const HEAD: &str = "| Program | Workload and judge | Result | `zluda check` | In `test` |\n|---|---|---|---|---|\n";
 
 /// Runs the rungs whose names contain `filter`. Only a whole run that goes as expected writes the page.
 pub fn run(filter: Option<&str>) -> Result<()> {
@@ -21,14 +21,15 @@ pub fn run(filter: Option<&str>) -> Result<()> {
     setup::install_for(Purpose::Apps)?;
     dist::build()?;
     let (mut rows, mut failed) = (String::new(), Vec::new());
+    let mut verdicts = Verdicts::default();
     for rung in rungs {
         let start = Instant::now();
-        let outcome = rung.climb();
-        print!("{:<19}{:>4} s  ", rung.name, start.elapsed().as_secs());
+        let outcome = rung.climb().and_then(|it| Ok((it, verdicts.of(rung)?)));
+        print!("{:<26}{:>4} s  ", rung.name, start.elapsed().as_secs());
         match outcome {
-            Ok(outcome) => {
+            Ok((outcome, verdict)) => {
                 println!("{}", result(&outcome));
-                rows += &row(rung, &result(&outcome));
+                rows += &row(rung, &result(&outcome), &verdict);
             }
             Err(error) => {
                 println!("FAILED: {error:#}");
@@ -54,9 +55,9 @@ fn result(outcome: &Outcome) -> String {
     }
 }
 
-fn row(rung: &Rung, result: &str) -> String {
+fn row(rung: &Rung, result: &str, verdict: &str) -> String {
     let quick = if rung.is_quick { "yes" } else { "no" };
-    format!("| {} | {} | {result} | {quick} |\n", rung.program, rung.check)
+    format!("| {} | {} | {result} | {verdict} | {quick} |\n", rung.program.name, rung.check)
 }
 
 /// What comes before the table, its rows, and what follows.
@@ -77,8 +78,8 @@ mod tests {
         let rows = Vec::from_iter(split(&page).unwrap().1.split_inclusive('\n'));
         assert_eq!(rows.len(), LADDER.len(), "run `cargo xtask apps`");
         for (rung, found) in LADDER.iter().zip(rows) {
-            let result = found.split(" | ").nth(2).unwrap_or_default();
-            assert_eq!(found, row(rung, result), "run `cargo xtask apps`");
+            let [result, verdict] = [2, 3].map(|it| found.split(" | ").nth(it).unwrap_or_default());
+            assert_eq!(found, row(rung, result, verdict), "run `cargo xtask apps`");
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A module's PTX and the kernels compiled from it. It belongs to no context, so a reset or a
 //! second GPU of the same kind compiles nothing again, and each failure is reported once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use cuda_abi::driver::CUresult;
@@ -16,6 +16,14 @@ static COMPILER: LazyLock<Compiler> = LazyLock::new(|| {
     Compiler::new(folder, Cache::from_environment())
 });
 
+/// The libraries that have been told that one of their images cannot run.
+static LACKING_KERNELS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// The calling library, if it is one of those.
+pub fn caller_that_lacks_kernels() -> Option<String> {
+    loader::calling_library().filter(|it| LACKING_KERNELS.lock().contains(it))
+}
+
 /// Tells the user what the compiler found, and gives CUDA's status for it.
 pub fn report(error: &ptx_jit::Error) -> Error {
     let status = Error::from(error);
@@ -25,6 +33,7 @@ pub fn report(error: &ptx_jit::Error) -> Error {
         .flatten()
     {
         Some(library) => {
+            LACKING_KERNELS.lock().insert(library.clone());
             status.because(format_args!("{library} has kernels that cannot run: {error:#}"))
         }
         None => status.because(format_args!("{error:#}")),

@@ -43,6 +43,7 @@ pub struct System {
     /// The stack that kernels have been told of.
     stack: AtomicUsize,
     has_explained: AtomicBool,
+    stopped: OnceLock<Error>,
     /// Held while something above is set up, or its limit changed.
     setting_up: Mutex<()>,
 }
@@ -194,8 +195,16 @@ impl System {
         if is_in_use { Err(Error::INVALID_VALUE) } else { self.limits.set(limit, value) }
     }
 
+    /// Makes `status` the outcome of every later call, as if a kernel had failed.
+    pub fn stop(&self, status: Error) {
+        self.stopped.get_or_init(|| status);
+    }
+
     /// The status with which a kernel has failed, if one has.
     pub fn failure(&self) -> Option<Error> {
+        if let Some(&status) = self.stopped.get() {
+            return Some(status);
+        }
         let word = self.words.get()?.failure().load(Ordering::Acquire);
         let (error, cause) = match Failure::from_word(word)? {
             Failure::Trap => return Some(Error::LAUNCH_FAILED),

@@ -1,21 +1,24 @@
-"""Runs PyTorch's networks on the GPU and on the CPU, and compares them. Arguments name the workloads."""
+"""Runs the workload that the argument names on the GPU and on the CPU, and compares them."""
 
 import copy
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional
 
 STEPS = 4
-# How far a loss may lie from the CPU's in f32, as a fraction of it. For the 16-bit types that is four
-# roundings, of 11 and of 8 bits.
+# How far a loss may lie from the CPU's in f32, as a fraction of it. For the 16-bit types that is
+# four roundings, of 11 and of 8 bits.
 TOLERANCES = {torch.float32: 1e-4, torch.float16: 4 * 2.0**-11, torch.bfloat16: 4 * 2.0**-8}
 
 
-def losses(model, inputs, labels, device, dtype):
+def losses(
+    model: nn.Module, inputs: Tensor, labels: Tensor, device: str, dtype: torch.dtype
+) -> list[float]:
     model = copy.deepcopy(model).to(device)
     inputs, labels = inputs.to(device), labels.to(device)
     optimiser = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
@@ -30,17 +33,17 @@ def losses(model, inputs, labels, device, dtype):
     return found
 
 
-def train(model, inputs, labels):
+def train(model: nn.Module, inputs: Tensor, labels: Tensor) -> str:
     expected = losses(model, inputs, labels, "cpu", torch.float32)
     assert expected[-1] < 0.95 * expected[0], f"the network does not learn: {expected}"
     for dtype, tolerance in TOLERANCES.items():
         found = losses(model, inputs, labels, "cuda", dtype)
-        for ours, theirs in zip(found, expected):
+        for ours, theirs in zip(found, expected, strict=True):
             assert abs(ours - theirs) <= tolerance * theirs, f"{dtype}: {found}, not {expected}"
     return f"the CPU's losses over {STEPS} steps, in f32, f16 and bf16"
 
 
-def convolutional():
+def convolutional() -> str:
     model = nn.Sequential(
         nn.Conv2d(3, 16, 3, padding=1),
         nn.BatchNorm2d(16),
@@ -62,14 +65,14 @@ def convolutional():
     return f"{found}, with channels first and last"
 
 
-def transformer():
+def transformer() -> str:
     layer = nn.TransformerEncoderLayer(32, 2, 64, dropout=0.0, activation="gelu", batch_first=True)
     model = nn.Sequential(nn.Embedding(24, 32), nn.TransformerEncoder(layer, 2), nn.Linear(32, 24))
     tokens = torch.randint(24, (4, 16))
     return train(model, tokens, tokens.roll(1, 1))
 
 
-def read_safetensors(path):
+def read_safetensors(path: Path) -> dict[str, Tensor]:
     data = bytearray(path.read_bytes())
     start = 8 + int.from_bytes(data[:8], "little")
     return {
@@ -81,8 +84,8 @@ def read_safetensors(path):
     }
 
 
-def resnet18(weights, x):
-    def layer(x, convolution, norm, stride):
+def resnet18(weights: dict[str, Tensor], x: Tensor) -> Tensor:
+    def layer(x: Tensor, convolution: str, norm: str, stride: int) -> Tensor:
         kernel = weights[f"{convolution}.weight"]
         x = functional.conv2d(x, kernel, stride=stride, padding=kernel.shape[-1] // 2)
         parts = ("running_mean", "running_var", "weight", "bias")
@@ -98,13 +101,15 @@ def resnet18(weights, x):
     return functional.linear(x.mean((2, 3)), weights["fc.weight"], weights["fc.bias"])
 
 
-def pretrained(file):
+def pretrained(file: str) -> str:
     weights = read_safetensors(Path(file))
     # A red disc on stripes, and a chequerboard.
     y, x = torch.meshgrid(*[torch.linspace(-1, 1, 224)] * 2, indexing="ij")
     disc, stripes = (x * x + y * y < 0.3).float(), torch.sin(20 * x)
     squares = torch.sign(torch.sin(12 * x) * torch.sin(12 * y))
-    images = torch.stack([torch.stack([2 * disc, stripes - disc, -disc]), squares.expand(3, -1, -1)])
+    images = torch.stack(
+        [torch.stack([2 * disc, stripes - disc, -disc]), squares.expand(3, -1, -1)]
+    )
     expected = resnet18(weights, images)
     found = resnet18({name: it.cuda() for name, it in weights.items()}, images.cuda()).cpu()
     assert torch.equal(found.topk(5).indices, expected.topk(5).indices), (found, expected)
@@ -112,7 +117,16 @@ def pretrained(file):
     return "the CPU's top five for two images, and its logits within 1e-4"
 
 
-def fourier():
+def solvers() -> str:
+    batch = torch.randn(20, 6, 6) + 4 * torch.eye(6)
+    torch.testing.assert_close(torch.linalg.inv(batch.cuda()).cpu(), torch.linalg.inv(batch))
+    positive = batch[0] @ batch[0].T
+    found = torch.linalg.cholesky(positive.cuda()).cpu()
+    torch.testing.assert_close(found, torch.linalg.cholesky(positive))
+    return "the CPU's, within f32's rounding"
+
+
+def fourier() -> str:
     signal = torch.randn(64)
     torch.testing.assert_close(torch.fft.rfft(signal.cuda()).cpu(), torch.fft.rfft(signal))
     return "the CPU's spectrum"
@@ -120,5 +134,5 @@ def fourier():
 
 assert torch.cuda.is_available() and torch.backends.cudnn.enabled
 torch.manual_seed(0)
-workloads = {it.__name__: it for it in (convolutional, transformer, pretrained, fourier)}
-print(workloads[sys.argv[1]](*sys.argv[2:]))
+workloads: list[Callable[..., str]] = [convolutional, transformer, pretrained, solvers, fourier]
+print({it.__name__: it for it in workloads}[sys.argv[1]](*sys.argv[2:]))

@@ -280,6 +280,32 @@ int trunk() {
   return failures;
 }
 
+// Each factor's columns, and the result's, span more than 2 GiB.
+int far_apart() {
+  constexpr int SIDE = 3, LEADING = 300 << 20;
+  const float a[] = {1, 2, 3, 4, 5, 6, 7, 8, 9}, b[] = {2, 0, 1, -1, 3, 1, 0, 5, -2}, alpha = 2, beta = -1;
+  float *all, c[SIDE * SIDE];
+  CHECK(cudaMalloc(reinterpret_cast<void**>(&all), (2ul * LEADING + 3 * SIDE) * sizeof(float)));
+  auto copy = [&](float* to, size_t to_leading, const float* from, size_t from_leading) {
+    for (int n = 0; n < SIDE; n++) CHECK(cudaMemcpy(to + n * to_leading, from + n * from_leading, SIDE * sizeof(float), cudaMemcpyDefault));
+  };
+  copy(all, LEADING, a, SIDE), copy(all + SIDE, LEADING, b, SIDE), copy(all + 2 * SIDE, LEADING, a, SIDE);
+  CHECK(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, SIDE, SIDE, SIDE, &alpha, all, LEADING, all + SIDE, LEADING, &beta, all + 2 * SIDE, LEADING));
+  copy(c, SIDE, all + 2 * SIDE, LEADING);
+  int failures = 0;
+  for (int at = 0; at < SIDE * SIDE; at++) {
+    float sum = 0;
+    for (int k = 0; k < SIDE; k++) sum += a[at % SIDE + k * SIDE] * b[at / SIDE * SIDE + k];
+    failures += c[at] != alpha * sum + beta * a[at];
+  }
+  return failures;
+}
+
+// More products than a grid has room for in one dimension.
+int many() {
+  return !check({f32, f32, f32, f32, true, strided<float, cublasSgemmStridedBatched>}, {1, 2, 1, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 0, 65540});
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -295,6 +321,8 @@ int main(int argc, char** argv) {
        {"lists", lists},
        {"streams", streams},
        {"sums", sums},
+       {"far-apart", far_apart},
+       {"many", many},
        {"vectors", [] { return check_vectors(hgemm, 0); }},
        {"trunk", trunk}});
   CHECK(cublasDestroy(handle));

@@ -7,11 +7,10 @@
 
 int main() {
   cublasXtHandle_t xt;
-  cublasLtHandle_t lt;
   cudnnRNNDescriptor_t rnn;
   for (int turn = 0; turn < 2; turn++) {
     std::printf("%d ", cublasXtCreate(&xt));
-    std::printf("%d ", cublasLtCreate(&lt));
+    std::printf("%d ", cublasLtLoggerSetLevel(1));
     std::printf("%d\n", cudnnCreateRNNDescriptor(&rnn));
   }
 }

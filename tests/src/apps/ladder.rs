@@ -2,12 +2,21 @@
 
 use anyhow::Result;
 
-use super::{KnownFailure, Rung, Trial, ffmpeg, hashcat, llama, scripts, suite};
+use super::verdict::Files;
+use super::{KnownFailure, Program, Rung, Trial, ffmpeg, hashcat, llama, scripts, suite};
 
-const FFMPEG: &str = "ffmpeg 5.1";
-const CUPY: &str = "CuPy 14.3.0";
-const WARP: &str = "NVIDIA Warp 1.20.1";
-const LLAMA: &str = "llama.cpp 7880";
+const fn program(name: &'static str, component: &'static str, path: &'static str) -> Program {
+    Program { name, files: Files(component, path) }
+}
+
+const FFMPEG: Program = program("ffmpeg 5.1", "ffmpeg", "usr/bin/ffmpeg");
+const CUPY: Program = program("CuPy 14.3.0", "python-cuda", "*/cupy");
+const WARP: Program = program("NVIDIA Warp 1.20.1", "python-warp", "*/warp");
+const LLAMA: Program = program("llama.cpp 7880", "llama.cpp", "cuda/bin/llama-completion");
+const PYTORCH_2_3: Program =
+    program("PyTorch 2.3.1, cuDNN 8", "pytorch-2.3", "lib/libtorch_cuda.so");
+const PYTORCH_2_5: Program =
+    program("PyTorch 2.5.1, cuDNN 9", "pytorch-2.5", "lib/libtorch_cuda.so");
 const NUMBA_CHECK: &str =
     "A tiled product, an atomic histogram, `exp` and `sin`, and a reduction, against NumPy";
 const NUMBA_KERNELS: &[&str] = &["product", "histogram", "damped", "reduce"];
@@ -16,7 +25,7 @@ const WARP_KERNELS: &[&str] = &["step_", "energy_", "DeviceScanKernel"];
 /// A quick rung that works.
 const fn rung(
     name: &'static str,
-    program: &'static str,
+    program: Program,
     check: &'static str,
     kernels: &'static [&'static str],
     run: fn(&Trial) -> Result<String>,
@@ -29,26 +38,75 @@ impl Rung {
         Rung { is_quick: false, ..self }
     }
 
-    const fn fails(self, symptom: &'static str, reason: &'static str) -> Self {
-        Rung { failure: Some(KnownFailure { symptom, reason }), ..self }
+    const fn fails(
+        self,
+        symptom: &'static str,
+        reason: &'static str,
+        foreseen: Option<&'static str>,
+    ) -> Self {
+        Rung { failure: Some(KnownFailure { symptom, reason, foreseen }), ..self }
     }
+}
+
+type Run = fn(&Trial) -> Result<String>;
+
+const fn convolutional(name: &'static str, program: Program, run: Run) -> Rung {
+    let check = "Trains a small convolutional network, in f32 and under autocast, against the CPU";
+    rung(
+        name,
+        program,
+        check,
+        &["zluda_product_f16", "zluda_product_f32", "zluda_batch_norm_gradient"],
+        run,
+    )
+    .heavy()
+}
+
+const fn transformer(name: &'static str, program: Program, run: Run) -> Rung {
+    let check = "The same for a small transformer, with its flash and memory-efficient attention";
+    rung(name, program, check, &["zluda_product_f16", "flash_bwd", "fmha_cutlassB"], run).heavy()
+}
+
+const fn pretrained(name: &'static str, program: Program, run: Run) -> Rung {
+    rung(
+        name,
+        program,
+        "Pretrained ResNet-18, against the CPU",
+        &["zluda_product_f32", "zluda_batch_norm_infer"],
+        run,
+    )
+    .heavy()
+}
+
+const fn solvers(name: &'static str, program: Program, run: Run) -> Rung {
+    let check =
+        "Batched inverses by cuBLAS, and a Cholesky factor by NVIDIA's cuSOLVER, against the CPU";
+    rung(name, program, check, &["zluda_factorise"], run).heavy()
+}
+
+const fn fourier(name: &'static str, program: Program, symptom: &'static str, run: Run) -> Rung {
+    rung(name, program, "`torch.fft`", &[], run).heavy().fails(
+        symptom,
+        "it needs cuFFT, and ZLUDA's message says so",
+        Some("cufft"),
+    )
 }
 
 /// Every rung, in the order of the compatibility page.
 pub const LADDER: &[Rung] = &[
     rung(
         "cuda_python",
-        "cuda-python 12.9.11",
+        program("cuda-python 12.9.11", "python-cuda", "*/cuda"),
         "SAXPY and a sum in shared memory, from NVRTC and nvJitLink 12.9, against NumPy",
         &["saxpy", "total"],
         |it| scripts::run(it, "cuda", "cuda_python.py"),
     ),
-    rung("numba", "Numba 0.68.1", NUMBA_CHECK, NUMBA_KERNELS, scripts::built_in_numba),
-    rung("numba_cuda", "numba-cuda 0.30.4", NUMBA_CHECK, NUMBA_KERNELS, |it| {
+    rung("numba", program("Numba 0.68.1", "python-cuda", "*/numba"), NUMBA_CHECK, NUMBA_KERNELS, scripts::built_in_numba),
+    rung("numba_cuda", program("numba-cuda 0.30.4", "python-numba-cuda", "*/numba_cuda"), NUMBA_CHECK, NUMBA_KERNELS, |it| {
         scripts::run(it, "numba-cuda", "numba_kernels.py numba-cuda")
     })
     .heavy(),
-    rung("numba_suite", "numba-cuda 0.30.4", "[Its own tests](#an-outside-test-suite) of the driver", &["sequential_rows"], suite::run).heavy(),
+    rung("numba_suite", program("numba-cuda 0.30.4", "python-numba-suite", "*/numba_cuda"), "[Its own tests](#an-outside-test-suite) of the driver", &["sequential_rows"], suite::run).heavy(),
     rung("ffmpeg_overlay", FFMPEG, "`overlay_cuda`", &["Overlay_Cuda"], ffmpeg::overlay),
     rung(
         "ffmpeg_scale",
@@ -80,7 +138,7 @@ pub const LADDER: &[Rung] = &[
     ),
     rung(
         "hashcat",
-        "hashcat 6.2.6",
+        program("hashcat 6.2.6", "hashcat", "usr/bin/hashcat"),
         "A mask attack on MD5 and SHA-512 hashes from Python's `hashlib`",
         &["m00000_mxx", "m01700_mxx"],
         hashcat::crack,
@@ -120,11 +178,11 @@ pub const LADDER: &[Rung] = &[
     rung("warp_by_default", WARP, "The same without that setting", WARP_KERNELS, |it| {
         scripts::run(it, "warp", "warp_particles.py")
     })
-    .fails("the image has no PTX", "its built-in NVRTC makes machine code for a driver before 13.4")
+    .fails("the image has no PTX", "its built-in NVRTC makes machine code for a driver before 13.4", Some("no PTX"))
     .heavy(),
     rung(
         "xgboost",
-        "XGBoost 3.2.0",
+        program("XGBoost 3.2.0", "python-xgboost", "*/xgboost"),
         "Five trees of depth 3, against training on the CPU",
         &["HistKernel", "EvaluateSplitsKernel"],
         |it| scripts::run(it, "xgboost", "trees.py xgboost"),
@@ -132,7 +190,7 @@ pub const LADDER: &[Rung] = &[
     .heavy(),
     rung(
         "lightgbm",
-        "LightGBM 4.4.0",
+        program("LightGBM 4.4.0", "lightgbm", "*/lightgbm"),
         "Five trees of eight leaves, against training on the CPU",
         &["ConstructHistogram", "FindBestSplits"],
         scripts::lightgbm,
@@ -181,6 +239,16 @@ pub const LADDER: &[Rung] = &[
     rung("llama_fused_f16", LLAMA, "The same without that setting", &["mul_mat_vec_f"], |it| {
         llama::completion(it, "F16", true)
     })
-    .fails("the GPU wrote", "a race in this build's fused kernel gives wrong text")
+    .fails("the GPU wrote", "a race in this build's fused kernel gives wrong text", None)
     .heavy(),
+    convolutional("pytorch_2_3_convolutional", PYTORCH_2_3, |it| scripts::pytorch(it, PYTORCH_2_3, "convolutional")),
+    transformer("pytorch_2_3_transformer", PYTORCH_2_3, |it| scripts::pytorch(it, PYTORCH_2_3, "transformer")),
+    pretrained("pytorch_2_3_pretrained", PYTORCH_2_3, |it| scripts::pytorch(it, PYTORCH_2_3, "pretrained")),
+    solvers("pytorch_2_3_solvers", PYTORCH_2_3, |it| scripts::pytorch(it, PYTORCH_2_3, "solvers")),
+    fourier("pytorch_2_3_fourier", PYTORCH_2_3, "libcufft.so.10.9.0.58 goes on without its kernels", |it| scripts::pytorch(it, PYTORCH_2_3, "fourier")),
+    convolutional("pytorch_2_5_convolutional", PYTORCH_2_5, |it| scripts::pytorch(it, PYTORCH_2_5, "convolutional")),
+    transformer("pytorch_2_5_transformer", PYTORCH_2_5, |it| scripts::pytorch(it, PYTORCH_2_5, "transformer")),
+    pretrained("pytorch_2_5_pretrained", PYTORCH_2_5, |it| scripts::pytorch(it, PYTORCH_2_5, "pretrained")),
+    solvers("pytorch_2_5_solvers", PYTORCH_2_5, |it| scripts::pytorch(it, PYTORCH_2_5, "solvers")),
+    fourier("pytorch_2_5_fourier", PYTORCH_2_5, "ZLUDA does not replace cuFFT", |it| scripts::pytorch(it, PYTORCH_2_5, "fourier")),
 ];

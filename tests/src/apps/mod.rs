@@ -8,6 +8,7 @@ mod ladder;
 mod llama;
 mod scripts;
 mod suite;
+mod verdict;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -21,14 +22,23 @@ use tempfile::TempDir;
 use crate::{Ran, Run, Stats, zluda};
 
 pub use ladder::LADDER;
+pub use verdict::Verdicts;
+
+/// A packaged program.
+#[derive(Clone, Copy)]
+pub struct Program {
+    /// Its name and version.
+    pub name: &'static str,
+    files: verdict::Files,
+}
 
 /// One program with one workload.
 #[derive(Clone, Copy)]
 pub struct Rung {
     /// Its name as a test.
     pub name: &'static str,
-    /// The program and its version.
-    pub program: &'static str,
+    /// The program.
+    pub program: Program,
     /// The workload, and what judges the answer.
     pub check: &'static str,
     /// Whether `cargo xtask test` runs it.
@@ -45,6 +55,8 @@ struct KnownFailure {
     /// What the failure must say, so that no other passes for it.
     symptom: &'static str,
     reason: &'static str,
+    /// What `zluda check` must name, unless the program lacks nothing and fails by its own fault.
+    foreseen: Option<&'static str>,
 }
 
 /// How a rung went, when it went as expected.
@@ -137,7 +149,8 @@ fn succeeded(command: &mut Command) -> Result<Ran> {
 mod tests {
     use super::*;
 
-    const KNOWN: Option<KnownFailure> = Some(KnownFailure { symptom: "no PTX", reason: "why" });
+    const KNOWN: Option<KnownFailure> =
+        Some(KnownFailure { symptom: "no PTX", reason: "why", foreseen: None });
 
     fn launching(trial: &Trial, kernel: &str) -> Result<String> {
         let line = format!(r#"{{"kernel": "{kernel}", "instructions": 1}}"#);

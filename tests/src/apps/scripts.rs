@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{Trial, succeeded};
+use super::{Program, Trial, succeeded};
 use crate::{Cuda, program_source, python, tool};
 
 /// Runs `line`, a script and its arguments, in an environment. Its last line says what it found.
@@ -27,6 +27,16 @@ pub fn built_in_numba(trial: &Trial) -> Result<String> {
 /// Its package comes with its own Python.
 pub fn lightgbm(trial: &Trial) -> Result<String> {
     finding(&mut command(trial, tool("lightgbm").join("bin/python"), "trees.py lightgbm"))
+}
+
+/// A workload of `pytorch.py`.
+pub fn pytorch(trial: &Trial, program: Program, workload: &str) -> Result<String> {
+    let mut command =
+        command(trial, tool(program.files.0).join("bin/python"), &format!("pytorch.py {workload}"));
+    finding(
+        command
+            .args((workload == "pretrained").then(|| tool("resnet18").join("model.safetensors"))),
+    )
 }
 
 pub fn command(trial: &Trial, interpreter: PathBuf, line: &str) -> Command {

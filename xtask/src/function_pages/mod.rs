@@ -1,7 +1,7 @@
 //! The pages that list a library's functions, made of its own list and of what the tests have seen work.
 
-mod cublas;
 mod driver;
+mod libraries;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -28,7 +28,9 @@ struct Page {
 
 /// Fails if a function has neither a test nor a reason, or if a page was out of date.
 pub fn check(notes: &Notes) -> Result<()> {
-    driver::PAGE.check(notes).and(cublas::PAGE.check(notes))
+    let pages = [driver::PAGE, libraries::CUBLAS, libraries::CUBLAS_LT, libraries::CUDNN];
+    // Each is written, whatever the others say.
+    pages.map(|page| page.check(notes)).into_iter().collect()
 }
 
 impl Page {

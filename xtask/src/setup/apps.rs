@@ -109,13 +109,38 @@ const SMOLLM2: Component = Component {
     download_mb: 275,
     disk_mb: 275,
     need: Need { is_met: || true, description: "nothing" },
-    recipe: install_smollm2,
+    recipe: |site| {
+        let files = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"];
+        install_model(
+            site,
+            "HuggingFaceTB/SmolLM2-135M-Instruct",
+            "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+            &files,
+        )
+    },
+};
+
+const RESNET18: Component = Component {
+    name: "resnet18",
+    description: "timm's pretrained ResNet-18, from Hugging Face",
+    revision: 1,
+    download_mb: 47,
+    disk_mb: 47,
+    need: SMOLLM2.need,
+    recipe: |site| {
+        install_model(
+            site,
+            "timm/resnet18.a1_in1k",
+            "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+            &["model.safetensors"],
+        )
+    },
 };
 
 /// For the programs that `cargo xtask test` runs too.
 pub const QUICK: [Component; 2] = [CUDA, HASHCAT];
-/// For the others. The model is fetched by [`GGUF`].
-pub const HEAVY: [Component; 10] = [
+/// For the others. The models are fetched by [`GGUF`].
+pub const HEAVY: [Component; 11] = [
     NUMBA_CUDA,
     NUMBA_SUITE,
     WARP,
@@ -124,6 +149,7 @@ pub const HEAVY: [Component; 10] = [
     LLAMA,
     GGUF,
     SMOLLM2,
+    RESNET18,
     PYTORCH_2_3,
     PYTORCH_2_5,
 ];
@@ -149,14 +175,12 @@ fn install_llama(site: &Site) -> Result<()> {
     Ok(())
 }
 
-fn install_smollm2(site: &Site) -> Result<()> {
-    const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
-    const REVISION: &str = "12fd25f77366fa6b3b4b768ec3050bf629380bac";
+fn install_model(site: &Site, model: &str, revision: &str, files: &[&str]) -> Result<()> {
     let mut fetch = Command::new(super::cache()?.join(GGUF.name).join("bin/python"));
-    fetch.args(["-I", "-m", "huggingface_hub.cli.hf", "download", MODEL, "--revision", REVISION]);
-    fetch.args(["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]);
+    fetch.args(["-I", "-m", "huggingface_hub.cli.hf", "download", model, "--revision", revision]);
+    fetch.args(files);
     fetch.arg("--local-dir").arg(&site.folder).env("HF_HOME", &site.scratch);
     process::with_progress("Fetching the model", || process::output(&mut fetch))?;
-    site.record(format!("{MODEL} {REVISION}"));
+    site.record(format!("{model} {revision}"));
     Ok(())
 }

@@ -74,6 +74,12 @@ pub fn cublasSetWorkspace_v2(
     Ok(())
 }
 
+/// It is in no header. cuSOLVER calls it with 1 on each handle that it makes, by its name to say
+/// whether cuBLAS's environment variables apply. We read none of those.
+pub fn cublasSetEnvironmentMode(handle: cublasHandle_t, _mode: c_int) -> Result {
+    Handle::get(handle).map(drop)
+}
+
 pub fn cublasSetSmCountTarget(handle: cublasHandle_t, count: c_int) -> Result {
     let handle = Handle::get(handle)?;
     require(count >= 0, "smCountTarget")?;

@@ -90,6 +90,14 @@ unsafe fn queue(
     list: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Result {
+    // cuFFT 10 ignores every status, and would report success for output that was never written.
+    if let Some(library) =
+        function.is_null().then(crate::program::caller_that_lacks_kernels).flatten()
+    {
+        let status = Error(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU);
+        stream.life.system.stop(status);
+        return Err(status.because(format_args!("{library} goes on without its kernels, so the context is stopped before it gives wrong results")));
+    }
     let function = Function::get_or_kernel(function, &stream.life)?;
     // SAFETY: by this function's contract.
     unsafe {

@@ -6,8 +6,7 @@
 //
 // So is the test for a convolution's padding. Each edge of the image has a field in a 32-bit `fit`,
 // to which both parts add their distance from that edge, capped at the padding's width. The field's
-// top bit, its guard, is set just if the element lies inside. The lowest field counts the parts
-// that are within the product at all.
+// top bit, its guard, is set just if the element lies inside. Only the factor `a` has padding.
 #pragma once
 
 #include "../common.h"
@@ -29,13 +28,15 @@ struct Digit {
 struct Index {
   u32 count, length;
   u32 origins[4], fit;
-  // The first digit may be rounded up to whole vectors. The last vector then moves back, and overlaps.
+  // Each run of neighbouring elements may be rounded up to whole vectors. Its last vector then moves
+  // back, and repeats `overlap` elements.
+  Divisor run;
   u32 last_vector, overlap;
   Digit digits[4];
 };
 
 struct Place {
-  u32 offset, fit;
+  u32 offset, fit;  // the lowest bit of a k's fit is set for a repeat
 };
 
 template <u32 ARRAYS>
@@ -48,13 +49,18 @@ template <u32 ARRAYS>
 DEVICE Located<ARRAYS> locate(const Index& index, u32 number) {
   Located<ARRAYS> found{{}, index.fit, number < index.count, false};
   UNROLL for (u32 n = 0; n < ARRAYS; n++) found.offsets[n] = index.origins[n];
-  _Pragma("nounroll") for (u32 position = 0; position < index.length; position++) {
+  if (index.overlap) {
+    const auto [runs, within] = index.run.divide(number);
+    number -= (runs + (within >= index.last_vector)) * index.overlap;
+    found.is_repeat = within - index.last_vector < index.overlap;
+  }
+  UNROLL for (u32 position = 0; position < 4; position++) {
+    if (position >= index.length) break;
     const Digit& digit = index.digits[position];
-    auto [rest, value] = digit.size.divide(number);
-    number = rest;
-    if (position == 0 && index.overlap && value >= index.last_vector) {
-      value -= index.overlap;
-      found.is_repeat = value < index.last_vector;
+    u32 value = number;
+    if (position + 1 < index.length) {
+      const Division parts = digit.size.divide(number);
+      number = parts.quotient, value = parts.remainder;
     }
     UNROLL for (u32 n = 0; n < ARRAYS; n++) found.offsets[n] += value * digit.strides[n];
     if (digit.step) {
@@ -62,7 +68,6 @@ DEVICE Located<ARRAYS> locate(const Index& index, u32 number) {
       found.fit += min((digit.size.value - 1 - value) * digit.step, digit.high.padding) << digit.high.shift;
     }
   }
-  found.fit = found.is_inside ? found.fit + 1 : 0;
   return found;
 }
 

@@ -3,27 +3,33 @@
 
 #include "tile.h"
 
-constexpr u32 RUN = 8;
+constexpr u32 RUN = 8, RUNS = 8;
 
 DEVICE u32 lane() { return thread_in_block() % WAVE; }
 DEVICE u32 wave() { return __builtin_amdgcn_readfirstlane(thread_in_block() / WAVE); }
 
-// By ordinary multiply-adds. A wave has 32 values of i, and half of the tile's j.
-template <class In, class Sum, u32 ROWS>
-struct PlainSums {
-  static constexpr u32 RUNS = ROWS / 16, WAVE_I = 32, WAVE_J = ROWS / 2, WIDTH = sizeof(Chunk) / sizeof(In);
-  u32 first_i = wave() / 2 * WAVE_I, first_j = wave() % 2 * WAVE_J;
+// A wave has 64 values of i and 32 of j.
+template <class Sum, u32 ROWS>
+struct Sums {
+  u32 first_i = wave() % (ROWS / 64) * 64, first_j = wave() / (ROWS / 64) * 32;
   Vector<Sum, RUN> runs[RUNS] = {};
+};
 
-  DEVICE u32 i(u32) const { return first_i + lane() % 4 * RUN; }
-  DEVICE u32 j(u32 run) const { return first_j + lane() / 4 + 8 * run; }
+// By ordinary multiply-adds.
+template <class In, class Sum, u32 ROWS>
+struct PlainSums : Sums<Sum, ROWS> {
+  using Sums<Sum, ROWS>::first_i, Sums<Sum, ROWS>::first_j, Sums<Sum, ROWS>::runs;
+  static constexpr u32 WIDTH = sizeof(Chunk) / sizeof(In);
+
+  DEVICE u32 i(u32) const { return first_i + lane() % 8 * RUN; }
+  DEVICE u32 j(u32 run) const { return first_j + lane() / 8 * RUNS + run; }
 
   DEVICE void add(const Tile<ROWS>& a, const Tile<ROWS>& b) {
     _Pragma("nounroll") for (u32 chunk = 0; chunk < CHUNKS; chunk++) {
       Vector<In, WIDTH> left[RUN];
       UNROLL for (u32 n = 0; n < RUN; n++) left[n] = __builtin_bit_cast(Vector<In, WIDTH>, a.chunks[chunk][slot(i(0)) + n]);
       UNROLL for (u32 run = 0; run < RUNS; run++) {
-        auto right = __builtin_bit_cast(Vector<In, WIDTH>, b.chunks[chunk][slot(j(0)) + slot(8 * run)]);
+        auto right = __builtin_bit_cast(Vector<In, WIDTH>, b.chunks[chunk][slot(j(0)) + run]);
         UNROLL for (u32 k = 0; k < WIDTH; k++)
           UNROLL for (u32 n = 0; n < RUN; n++) runs[run][n] += Sum(left[n][k]) * Sum(right[k]);
       }
@@ -37,12 +43,10 @@ constexpr bool HAS_WMMA = true;
 constexpr bool HAS_WMMA = false;
 #endif
 
-// By WMMA, in blocks of 16 x 16. A wave has half of the tile's i, and 32 values of j.
+// By WMMA, in blocks of 16 x 16.
 template <class In, class Sum, u32 ROWS>
-struct MatrixSums {
-  static constexpr u32 RUNS = ROWS / 16, WAVE_I = ROWS / 2, WAVE_J = 32;
-  u32 first_i = wave() % 2 * WAVE_I, first_j = wave() / 2 * WAVE_J;
-  Vector<Sum, RUN> runs[RUNS] = {};
+struct MatrixSums : Sums<Sum, ROWS> {
+  using Sums<Sum, ROWS>::first_i, Sums<Sum, ROWS>::first_j, Sums<Sum, ROWS>::runs;
 
   DEVICE u32 i(u32 run) const { return first_i + lane() / 16 * RUN + run / 2 * 16; }
   DEVICE u32 j(u32 run) const { return first_j + lane() % 16 + run % 2 * 16; }

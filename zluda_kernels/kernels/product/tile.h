@@ -15,48 +15,77 @@ struct Tile {
   Chunk chunks[CHUNKS][slot(ROWS) + 2];
 };
 
-// Which way neighbouring threads lie, and whether each may load 16 bytes that way at once.
+// Which way neighbouring threads lie, and whether each loads 16 bytes that way at once.
 enum class Loading : u32 { AlongDepth, AlongRows, VectorsAlongDepth, VectorsAlongRows };
 
-// One thread's share of a tile: two chunks' worth, as a block has twice as many threads as rows.
-template <class In, u32 ROWS>
+// Each thread makes 64 sums.
+DEVICE constexpr u32 threads_for(u32 rows) { return rows * rows / 64; }
+
+struct Factor {
+  u64 address;
+  Loading loading;
+  const Place* rows;
+  Chunk* tile;
+};
+
+// One thread's share of a factor's tile. `AlongDepth` stands for both ways of loading single elements.
+template <class In, u32 ROWS, Loading LOADING, bool HAS_PADDING>
 class Loader {
  public:
-  static constexpr u32 WIDTH = sizeof(Chunk) / sizeof(In), DEPTH = CHUNKS * WIDTH;
+  static constexpr u32 WIDTH = sizeof(Chunk) / sizeof(In), SHARE = CHUNKS * ROWS / threads_for(ROWS), APART = ROWS / SHARE;
 
-  DEVICE Loader(u64 address, Loading loading, u32 guards, const Place* rows, Tile<ROWS>& tile)
-      : buffer_(address), loading_(loading), guards_(guards) {
+  DEVICE Loader(const Factor& factor, u32 guards, u32 overlap) : buffer_(factor.address), guards_(guards), overlap_(overlap) {
     u32 thread = thread_in_block(), row;
-    if (loading == Loading::VectorsAlongRows)
-      row = thread % (ROWS / WIDTH) * WIDTH, k_ = thread / (ROWS / WIDTH) * 2;
-    else if (loading == Loading::AlongRows)
-      row = thread % (ROWS / 2), k_ = thread / (ROWS / 2) * WIDTH;
+    if (LOADING == Loading::VectorsAlongRows)
+      row = thread % (ROWS / WIDTH) * WIDTH, k_ = thread / (ROWS / WIDTH) * SHARE;
+    else if (LOADING == Loading::AlongDepth && factor.loading == Loading::AlongRows)
+      row = thread % APART, k_ = thread / APART * WIDTH;
     else
       row = thread / CHUNKS, k_ = thread % CHUNKS * WIDTH;
-    rows_[0] = rows[row], rows_[1] = rows[(row + ROWS / 2) % ROWS];
-    target_ = (Unit*)&tile.chunks[k_ / WIDTH][slot(row)] + k_ % WIDTH;
+    UNROLL for (u32 n = 0; n < SHARE; n++) rows_[n] = factor.rows[LOADING == Loading::VectorsAlongRows ? row : row + n * APART];
+    target_ = (Unit*)&((Tile<ROWS>*)factor.tile)->chunks[k_ / WIDTH][slot(row)] + k_ % WIDTH;
   }
 
-  // Starts to load a step, given the places of its k. If the step `is_whole`, all of those exist.
-  DEVICE void load(const Place* depth, bool is_whole) {
-    depth += k_;
-    if (loading_ == Loading::VectorsAlongRows) {
-      UNROLL for (u32 n = 0; n < 2; n++) held_[n] = buffer_.load<Units>(offset(rows_[0], depth[n]));
-    } else if (loading_ == Loading::VectorsAlongDepth && is_whole) {
-      UNROLL for (u32 n = 0; n < 2; n++) held_[n] = buffer_.load<Units>(offset(rows_[n], depth[0]));
+  // What it needs to know of a k. A vector along k takes its repeats, and clears them later.
+  DEVICE static Place place(const Located<2>& k, u32 which) {
+    const bool is_read = k.is_inside && (LOADING == Loading::VectorsAlongDepth || !k.is_repeat);
+    return {is_read ? k.offsets[which] : OUTSIDE, k.fit | k.is_repeat};
+  }
+
+  // Starts to load a step, given the place of every `PER_PLACE`th of its k.
+  template <u32 PER_PLACE>
+  DEVICE void load(const Place* depth) {
+    depth += k_ / PER_PLACE;
+    if constexpr (LOADING == Loading::VectorsAlongRows) {
+      UNROLL for (u32 n = 0; n < SHARE; n++) held_[n] = buffer_.load<Units>(offset(rows_[0], depth[n]));
+    } else if constexpr (LOADING == Loading::VectorsAlongDepth) {
+      const Place k = *depth;
+      fit_ = k.fit;
+      UNROLL for (u32 n = 0; n < SHARE; n++) held_[n] = buffer_.load<Units>(offset(rows_[n], k));
     } else {
       UNROLL for (u32 k = 0; k < WIDTH; k++)
-        UNROLL for (u32 n = 0; n < 2; n++) held_[n][k] = buffer_.load<Unit>(offset(rows_[n], depth[k]));
+        UNROLL for (u32 n = 0; n < SHARE; n++) held_[n][k] = buffer_.load<Unit>(offset(rows_[n], depth[k]));
     }
   }
 
   DEVICE void store() const {
-    if (loading_ == Loading::VectorsAlongRows) {
-      UNROLL for (u32 row = 0; row < WIDTH; row++)
-        *(Vector<Unit, 2>*)(target_ + slot(row) * WIDTH) = {held_[0][row], held_[1][row]};
+    if constexpr (LOADING == Loading::VectorsAlongRows) {
+      constexpr u32 AT_ONCE = SHARE < WIDTH ? SHARE : WIDTH, NEXT_CHUNK = sizeof(Tile<ROWS>) / CHUNKS / sizeof(In);
+      UNROLL for (u32 first = 0; first < SHARE; first += AT_ONCE)
+        UNROLL for (u32 row = 0; row < WIDTH; row++) {
+          Vector<Unit, AT_ONCE> along_k;
+          UNROLL for (u32 n = 0; n < AT_ONCE; n++) along_k[n] = held_[first + n][row];
+          *(Vector<Unit, AT_ONCE>*)(target_ + first / WIDTH * NEXT_CHUNK + slot(row) * WIDTH) = along_k;
+        }
     } else {
-      UNROLL for (u32 n = 0; n < 2; n++) *(Units*)(target_ + n * slot(ROWS / 2) * WIDTH) = held_[n];
+      UNROLL for (u32 n = 0; n < SHARE; n++) *(Units*)(target_ + n * slot(APART) * WIDTH) = held_[n];
     }
+  }
+
+  DEVICE void clear_repeats() const {
+    if (LOADING != Loading::VectorsAlongDepth || !(fit_ & 1)) return;
+    _Pragma("nounroll") for (u32 k = 0; k < overlap_; k++)
+      UNROLL for (u32 n = 0; n < SHARE; n++) target_[n * slot(APART) * WIDTH + k] = 0;
   }
 
  private:
@@ -64,13 +93,12 @@ class Loader {
   using Units = Vector<Unit, WIDTH>;
 
   DEVICE u32 offset(Place row, Place k) const {
-    return ((row.fit + k.fit) & guards_) == guards_ ? row.offset + k.offset : OUTSIDE;
+    return !HAS_PADDING || ((row.fit + k.fit) & guards_) == guards_ ? row.offset + k.offset : OUTSIDE;
   }
 
   Buffer buffer_;
-  Loading loading_;
-  u32 guards_, k_;
-  Place rows_[2];
+  u32 guards_, overlap_, k_, fit_;
+  Place rows_[SHARE];
   Unit* target_;
-  Units held_[2];
+  Units held_[SHARE];
 };

@@ -30,6 +30,7 @@ pub struct Number {
     pub length: u32,
     pub origins: [u32; 4],
     pub fit: u32,
+    pub run: Divisor,
     pub last_vector: u32,
     pub overlap: u32,
     pub digits: [Digit; MOST_DIGITS],
@@ -65,19 +66,17 @@ pub struct Arguments {
     pub bias_element: Element,
     pub activation: Activation,
     pub tiles_of_i: Divisor,
+    pub side_of_a: u32,
     pub loading: [Loading; 2],
-    pub guards: [u32; 2],
+    pub guards: u32,
     pub rows: [Number; 2],
     pub depth: Number,
 }
 
 impl Arguments {
-    pub fn with(mut self, operands: &Operands, is_swapped: bool) -> Arguments {
+    pub fn with(mut self, operands: &Operands) -> Arguments {
         let Operands { a, b, output, source, bias, alpha, beta, activation } = *operands;
-        let [first, second] = if is_swapped { [b, a] } else { [a, b] };
-        for (array, address) in
-            self.arrays.iter_mut().zip([first, second, output, source, bias.address])
-        {
+        for (array, address) in self.arrays.iter_mut().zip([a, b, output, source, bias.address]) {
             array.address = array.address.wrapping_add(address);
         }
         if bias.address == 0 {

@@ -4,7 +4,7 @@ use super::arguments::{MOST_DIGITS, OUTSIDE};
 use crate::Element;
 
 /// The bits of a `fit` that are left for the edges of images.
-const EDGE_BITS: u32 = 30;
+const EDGE_BITS: u32 = 31;
 /// Of a batch, in each of the grid's two dimensions for it.
 const MOST_MEMBERS: u32 = 65535;
 const MOST_PER_ROLE: u64 = 1 << 28;

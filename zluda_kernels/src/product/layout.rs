@@ -14,9 +14,8 @@ const SOURCE: usize = 3;
 const BIAS: usize = 4;
 const LIST: usize = 5;
 
-/// The guard of the field that counts the parts within the product.
-const IN_PRODUCT: u32 = 2;
 const VECTOR_BYTES: u32 = 16;
+const SUMS_PER_THREAD: u32 = 64;
 /// With fewer large tiles than this, much of a GPU would be idle.
 const ENOUGH_TILES: u64 = 32;
 
@@ -42,8 +41,6 @@ pub struct Launch {
     pub kernel: &'static CStr,
     pub shape: Shape,
     pub arguments: Arguments,
-    /// Whether the kernel's i are the contraction's columns.
-    pub is_swapped: bool,
     pub continues: bool,
     pub finishes: bool,
 }
@@ -65,26 +62,51 @@ fn digits(contraction: &Contraction, role: Role, leader: usize) -> Vec<Index> {
     digits
 }
 
-fn loading(factor: usize, rows: &[Index], depth: &[Index], width: u32) -> Loading {
-    let is_padded = |it: &Index| factor == A && it.window.is_some();
+/// How many elements of `factor` are neighbours along `digits`, if that is worth loading as vectors.
+fn run(digits: &[Index], factor: usize, width: u32) -> Option<u32> {
     let mut run = 1;
-    let joined = depth.iter().take_while(|it| {
-        let continues = stride(it, factor) == i64::from(run) && !is_padded(it);
-        run *= if continues { it.size } else { 1 };
-        continues
-    });
-    if joined.count() == depth.len() || run % width == 0 {
-        return Loading::VectorsAlongDepth;
+    for digit in digits {
+        if stride(digit, factor) != i64::from(run) || (factor == A && digit.window.is_some()) {
+            break;
+        }
+        run *= digit.size;
     }
-    let Some(row) = rows.first() else { return Loading::AlongDepth };
-    let wastes_little =
-        row.size >= width && row.size.next_multiple_of(width) - row.size <= row.size / 4;
-    if stride(row, factor) == 1 && !is_padded(row) && wastes_little {
-        Loading::VectorsAlongRows
-    } else if stride(row, factor).abs() <= stride(&depth[0], factor).abs() {
-        Loading::AlongRows
-    } else {
-        Loading::AlongDepth
+    // The last vector of a run repeats some elements, which is wasted work.
+    (run >= width && run.next_multiple_of(width) - run <= run / 3).then_some(run)
+}
+
+/// One order of the sum's digits, and how the factors are loaded in it.
+struct Depth {
+    digits: Vec<Index>,
+    loading: [Loading; 2],
+    /// The run that is cut into vectors, along k and along each factor's rows.
+    runs: (Option<u32>, [Option<u32>; 2]),
+}
+
+impl Depth {
+    fn new(digits: Vec<Index>, rows: &[Vec<Index>; 2], width: u32) -> Depth {
+        let along_depth = [A, B].map(|factor| run(&digits, factor, width));
+        let along_rows = [A, B].map(|factor| {
+            run(&rows[factor], factor, width).filter(|_| along_depth[factor].is_none())
+        });
+        let gap = |digits: &[Index], factor| {
+            digits.first().map_or(i64::MAX, |it| stride(it, factor).abs())
+        };
+        let loading = [A, B].map(|factor| match (along_depth[factor], along_rows[factor]) {
+            (Some(_), _) => Loading::VectorsAlongDepth,
+            (_, Some(_)) => Loading::VectorsAlongRows,
+            _ if gap(&rows[factor], factor) <= gap(&digits, factor) => Loading::AlongRows,
+            _ => Loading::AlongDepth,
+        });
+        // The longer of two runs is made of the shorter.
+        Depth { digits, loading, runs: (along_depth.into_iter().flatten().min(), along_rows) }
+    }
+
+    fn vectors(&self) -> usize {
+        self.loading
+            .iter()
+            .filter(|it| matches!(it, Loading::VectorsAlongDepth | Loading::VectorsAlongRows))
+            .count()
     }
 }
 
@@ -99,7 +121,7 @@ struct Fields {
 
 impl Fields {
     fn new(contraction: &Contraction) -> Fields {
-        let (mut fields, mut shift) = (Fields::default(), 2);
+        let (mut fields, mut shift) = (Fields::default(), 1);
         for (span, side) in (0..6).map(|it| (it / 2, it % 2)) {
             let padding = contraction.padding(span)[side];
             if let Some(bit) = field_bits(padding).checked_sub(1) {
@@ -119,21 +141,23 @@ struct Numbering {
     sizes: [i64; 6],
     lowest: [i64; 6],
     fields: Fields,
+    /// Of a vector, in elements.
+    width: u32,
 }
 
 impl Numbering {
-    /// With a `width` above 1, the first digit is rounded up to whole vectors.
-    fn number(&mut self, indices: &[Index], arrays: &[usize], width: u32) -> Number {
-        let mut number = Number { count: 1, length: indices.len() as u32, ..Number::default() };
+    fn number(&mut self, indices: &[Index], arrays: &[usize], run: Option<u32>) -> Number {
+        let count = indices.iter().map(|it| it.size).product();
+        let mut number = Number { count, length: indices.len() as u32, ..Number::default() };
+        if let Some(run) = run {
+            let whole = run.next_multiple_of(self.width);
+            (number.count, number.run) = (count / run * whole, Divisor::new(whole));
+            (number.last_vector, number.overlap) = (whole - self.width, whole - run);
+        }
         for (position, index) in indices.iter().enumerate() {
-            let size = index.size.next_multiple_of(if position == 0 { width } else { 1 });
-            if size != index.size {
-                (number.last_vector, number.overlap) = (size - width, size - index.size);
-            }
-            number.count *= size;
             let (span, step) = index.window.unwrap_or_default();
             let mut digit = Digit {
-                size: Divisor::new(size.max(1)),
+                size: Divisor::new(index.size.max(1)),
                 strides: [0; 4],
                 step,
                 edges: self.fields.edges[span],
@@ -154,32 +178,28 @@ impl Launch {
     pub fn new(contraction: &Contraction, continues: bool, finishes: bool) -> Launch {
         let width = VECTOR_BYTES / contraction.input.size() as u32;
         let rows = [Role::Row, Role::Column].map(|role| digits(contraction, role, OUTPUT));
-        let orders = [A, B].map(|leader| {
-            let depth = digits(contraction, Role::Sum, leader);
-            ([A, B].map(|factor| loading(factor, &rows[factor], &depth, width)), depth)
-        });
-        let vectors = |loading: &[Loading; 2]| loading.iter().filter(|&&it| it as u32 >= 2).count();
-        let (loading, depth) =
-            orders.into_iter().max_by_key(|it| vectors(&it.0)).expect("there are two");
+        let [by_a, by_b] =
+            [A, B].map(|leader| Depth::new(digits(contraction, Role::Sum, leader), &rows, width));
+        let depth = std::cmp::max_by_key(by_a, by_b, Depth::vectors);
 
         // A thread's results lie along i, so that is the side along which the output lies.
         let gap =
             |factor: usize| rows[factor].first().map_or(i64::MAX, |it| stride(it, OUTPUT).abs());
-        let is_swapped = gap(B) < gap(A);
-        let factors = if is_swapped { [B, A] } else { [A, B] };
+        let sides = if gap(B) < gap(A) { [B, A] } else { [A, B] };
         let biased = if rows[A].iter().any(|it| it.strides.bias != 0) { A } else { B };
 
-        let sizes = contraction.element_sizes();
-        let mut numbering = Numbering {
-            sizes,
-            lowest: contraction.origins.all(),
-            fields: Fields::new(contraction),
+        let (sizes, lowest) = (contraction.element_sizes(), contraction.origins.all());
+        let mut numbering = Numbering { sizes, lowest, fields: Fields::new(contraction), width };
+        let k = Number {
+            fit: numbering.fields.start,
+            ..numbering.number(&depth.digits, &[A, B], depth.runs.0)
         };
-        let depth = Number { fit: numbering.fields.start, ..numbering.number(&depth, &factors, 1) };
-        let rows = factors.map(|factor| {
-            let width = if loading[factor] == Loading::VectorsAlongRows { width } else { 1 };
-            let mut number =
-                numbering.number(&rows[factor], &[factor, OUTPUT, SOURCE, BIAS], width);
+        let rows = sides.map(|factor| {
+            let mut number = numbering.number(
+                &rows[factor],
+                &[factor, OUTPUT, SOURCE, BIAS],
+                depth.runs.1[factor],
+            );
             if factor != biased {
                 number.origins[3] = OUTSIDE;
             }
@@ -189,7 +209,6 @@ impl Launch {
         let members = Vec::from_iter(contraction.of(Role::Batch));
         let [y, z] = [0, 1].map(|it| members.get(it).map_or(1, |it| it.size));
         let start = |array: usize| numbering.lowest[array].wrapping_mul(sizes[array]) as usize;
-        let arrays = [factors[0], factors[1], OUTPUT, SOURCE, BIAS];
         let batch = |array| {
             let array = if contraction.is_listed && array != BIAS { LIST } else { array };
             let strides =
@@ -197,34 +216,45 @@ impl Launch {
             Batch { address: start(array), strides }
         };
 
-        let (tile, kernel) =
-            choose_kernel(contraction, rows.map(|it| it.count), u64::from(y) * u64::from(z));
+        let (tile, kernel) = choose_kernel(
+            contraction,
+            &depth,
+            rows.map(|it| it.count),
+            u64::from(y) * u64::from(z),
+        );
         let tiles = rows.map(|it| it.count.div_ceil(tile));
         let arguments = Arguments {
-            arrays: arrays.map(batch),
+            arrays: std::array::from_fn(batch),
             is_listed: contraction.is_listed.into(),
-            origins: std::array::from_fn(|it| start(arrays[it])),
+            origins: std::array::from_fn(start),
             tiles_of_i: Divisor::new(tiles[0]),
-            loading: factors.map(|it| loading[it]),
-            guards: factors
-                .map(|it| IN_PRODUCT | if it == A { numbering.fields.guards } else { 0 }),
+            side_of_a: sides[0] as u32,
+            loading: depth.loading,
+            guards: numbering.fields.guards,
             rows,
-            depth,
+            depth: k,
             ..Arguments::default()
         };
-        let shape = Shape { grid: [tiles[0] * tiles[1], y, z], block: 2 * tile };
-        Launch { kernel, shape, arguments, is_swapped, continues, finishes }
+        let shape =
+            Shape { grid: [tiles[0] * tiles[1], y, z], block: tile * tile / SUMS_PER_THREAD };
+        Launch { kernel, shape, arguments, continues, finishes }
     }
 }
 
-/// A larger tile reads each factor fewer times, but leaves fewer blocks to share out.
-fn choose_kernel(contraction: &Contraction, rows: [u32; 2], members: u64) -> (u32, &'static CStr) {
+/// A larger tile loads each factor half as often, but leaves fewer blocks to share out. Loads cost
+/// most when they are of floats, or of single elements.
+fn choose_kernel(
+    contraction: &Contraction,
+    depth: &Depth,
+    rows: [u32; 2],
+    members: u64,
+) -> (u32, &'static CStr) {
     let kernels = kernels(contraction.input, contraction.output).expect("types with a kernel");
     let (small, large) = (kernels[0], kernels[kernels.len() - 1]);
     let tiles = rows.iter().map(|it| u64::from(it.div_ceil(large.0))).product::<u64>() * members;
     let pays = match contraction.input {
         Element::F32 => rows.iter().any(|&it| it > small.0),
-        _ => rows.iter().all(|&it| it > small.0) && tiles >= ENOUGH_TILES,
+        _ => rows.iter().all(|&it| it > small.0) && (tiles >= ENOUGH_TILES || depth.vectors() < 2),
     };
     if pays { large } else { small }
 }

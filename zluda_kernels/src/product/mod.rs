@@ -122,7 +122,7 @@ impl Kernels {
             if !launch.finishes {
                 operands.activation = Activation::None;
             }
-            let arguments: Arguments = launch.arguments.with(&operands, launch.is_swapped);
+            let arguments: Arguments = launch.arguments.with(&operands);
             self.launch(work, &PROGRAM, launch.kernel, launch.shape, &arguments)?;
         }
         Ok(())

@@ -2,5 +2,5 @@
 
 zluda_blas::shell!(cublas12_functions, v12);
 
-// It is in no header, but cuSOLVER from CUDA 12.9 does not load without it.
+// cuSOLVER from CUDA 12.9 does not load without it.
 export_rows! { fn cublasSetEnvironmentMode(handle: cublasHandle_t, mode: c_int) -> cublasStatus_t; }
