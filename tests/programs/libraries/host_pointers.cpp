@@ -13,7 +13,7 @@ int main() {
   CHECK(cudnnSetTensor4dDescriptor(shape, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 1, 1, 2, 2));
   const DeviceArray array(Type::f32, {1, 2, 3, 4});
   float host[4] = {}, one = 1, *device = static_cast<float*>(array.at()), *locked;
-  CHECK(cudaMallocHost(&locked, sizeof host));
+  CHECK(cudaMallocHost(reinterpret_cast<void**>(&locked), sizeof host));
   std::memset(locked, 0, sizeof host);
   std::printf("%d ", cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &one, device, 2, host, 2, &one, device, 2));
   std::printf("%d ", cublasSaxpy(blas, 4, &one, host, 1, device, 1));

@@ -1,6 +1,6 @@
 //! Holds `zluda check`'s verdict on a program to what happens when it runs.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -20,6 +20,16 @@ impl Files {
         let mut found = folders.map(|it| it.path().join("site-packages").join(package));
         found.find(|it| it.exists()).with_context(|| format!("{} has no {package}", self.0))
     }
+
+    fn check(self) -> Result<Value> {
+        let mut check = zluda();
+        check.args(["check", "--json"]).arg(self.path()?);
+        // Debian's programs are unpacked, not installed, so they are run with this too.
+        if self.1.starts_with("usr/") {
+            check.env("LD_LIBRARY_PATH", tool(self.0).join("lib"));
+        }
+        Ok(serde_json::from_str(&check.run().stdout)?)
+    }
 }
 
 /// The answers of `zluda check`, each made once.
@@ -29,17 +39,11 @@ pub struct Verdicts(BTreeMap<Files, Value>);
 impl Verdicts {
     /// The verdict on a rung's program, if it agrees with how the rung goes.
     pub fn of(&mut self, rung: &Rung) -> Result<String> {
-        let files = rung.program.files;
-        if !self.0.contains_key(&files) {
-            let mut check = zluda();
-            check.args(["check", "--json"]).arg(files.path()?);
-            // Debian's programs are unpacked, not installed, so they are run with this too.
-            if files.1.starts_with("usr/") {
-                check.env("LD_LIBRARY_PATH", tool(files.0).join("lib"));
-            }
-            self.0.insert(files, serde_json::from_str(&check.run().stdout)?);
-        }
-        agreed(&self.0[&files], rung.failure)
+        let answer = match self.0.entry(rung.program.files) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(rung.program.files.check()?),
+        };
+        agreed(answer, rung.failure)
     }
 }
 

@@ -113,7 +113,8 @@ fn each_of_nvidias_other_libraries_has_its_answer() {
         ("libnvrtc.so.12", "nvrtcVersion", "needs_no_gpu", &[][..], &["not_found"][..]),
         ("libcudart.so.12", "cudaMalloc", "on_driver", &[], &["not_found"]),
         ("libcudart.so.10.2", "cudaMalloc", "on_driver", &["library"], &["not_found", "library"]),
-        ("libcufft.so.11", "cufftCreate", "on_driver", &[], &["not_found", "library"]),
+        ("libcurand.so.10", "curandCreateGenerator", "on_driver", &[], &["not_found", "library"]),
+        ("libcufft.so.11", "cufftCreate", "unavailable", &["library"], &["library"]),
         ("libnvcuvid.so.1", "cuvidCreateDecoder", "unavailable", &["library"], &["library"]),
         ("libcublas.so.10", "cublasCreate_v2", "unavailable", &["library"], &["library"]),
         ("libcublas-1a2b3c4d.so.12", "cublasCreate_v2", "unavailable", &["library"], &["library"]),
@@ -138,15 +139,16 @@ fn a_library_on_the_driver_is_judged_by_its_kernels_if_it_is_called() {
     let site = Site::new();
     let fatbin = fs::read(nvcc(&["-fatbin", "-gencode=arch=compute_75,code=sm_75"])).unwrap();
     site.gcc(
-        "libcufft.so.11",
-        &(array("code", &fatbin) + "int cufftCreate() {}"),
+        "libcurand.so.10",
+        &(array("code", &fatbin) + "int curandCreateGenerator() {}"),
         "-Wl,--default-symver",
     );
     site.nvidias("libcudnn_ops.so.9", &["cudnnOpTensor"]);
-    let flags = "libcufft.so.11 libcudnn_ops.so.9 -Wl,-rpath,$ORIGIN";
+    let flags = "libcurand.so.10 libcudnn_ops.so.9 -Wl,-rpath,$ORIGIN";
     check(site.caller("idle", &[], flags)).is("yes", &[]);
-    let answer = check(site.caller("busy", &["cufftCreate"], flags)).is("no", &["no_ptx"]);
-    assert_eq!(answer.json["images"][0]["file"], "libcufft.so.11");
+    let answer =
+        check(site.caller("busy", &["curandCreateGenerator"], flags)).is("no", &["no_ptx"]);
+    assert_eq!(answer.json["images"][0]["file"], "libcurand.so.10");
 }
 
 #[test]

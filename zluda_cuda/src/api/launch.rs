@@ -90,21 +90,25 @@ unsafe fn queue(
     list: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> Result {
-    // cuFFT 10 ignores every status, and would report success for output that was never written.
-    if let Some(library) =
-        function.is_null().then(crate::program::caller_that_lacks_kernels).flatten()
-    {
-        let status = Error(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU);
-        stream.life.system.stop(status);
-        return Err(status.because(format_args!("{library} goes on without its kernels, so the context is stopped before it gives wrong results")));
-    }
-    let function = Function::get_or_kernel(function, &stream.life)?;
+    let function = Function::get_or_kernel(function, &stream.life)
+        .map_err(|error| stop_if_heedless(stream).unwrap_or(error))?;
     // SAFETY: by this function's contract.
     unsafe {
         with_arguments(&function, list, extra, |list| {
             launch::launch(&function, stream, shape, list)
         })
     }
+}
+
+/// Stops the context if a library launches a kernel of an image that did not load. cuFFT 10 ignores
+/// every status, and would report success for output that was never written.
+fn stop_if_heedless(stream: &Stream) -> Option<Error> {
+    let (library, status) = (
+        crate::program::caller_that_lacks_kernels()?,
+        Error(CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU),
+    );
+    stream.life.system.stop(status);
+    Some(status.because(format_args!("{library} goes on without its kernels, so the context is stopped before it gives wrong results")))
 }
 
 /// Calls `take` with a pointer to each argument.

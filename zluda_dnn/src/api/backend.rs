@@ -88,9 +88,8 @@ pub unsafe fn cudnnBackendGetAttribute(
         }
         Value::Parts(parts) => {
             // SAFETY: as above.
-            for (&handle, part) in
-                unsafe { arrays::read(elements.cast::<Raw>(), given) }?.iter().zip(parts)
-            {
+            let handles = unsafe { arrays::read(elements.cast::<Raw>(), given) }?;
+            for (&handle, part) in handles.iter().zip(parts) {
                 let slot = slot("an element", handle)?;
                 let target = &mut *slot.lock();
                 check(target.kind == part.kind, "an element", "is a descriptor of another type")?;

@@ -74,7 +74,7 @@ impl Solution {
         // MIOpen's Winograd kernels for halves either sum in halves or do not use WMMA.
         let is_winograd = self.0.algorithm == miopenConvAlgorithm_t::miopenConvolutionAlgoWinograd;
         let needs_wide_sums = problem.element.size() == 2 && !problem.may_sum_in_halves;
-        !NAIVE_SOLVERS.contains(&self.0.solution_id) && !(is_winograd && needs_wide_sums)
+        !(NAIVE_SOLVERS.contains(&self.0.solution_id) || is_winograd && needs_wide_sums)
     }
 }
 
