@@ -98,14 +98,11 @@ fn a_missing_sdk_gives_a_status_and_the_fix() {
 }
 
 #[test]
-fn hip_with_no_rocblas_gives_a_status_and_the_fix() {
+fn the_network_needs_no_rocblas() {
     let ((_folder, program), sdk) = (installed("katago", 8), Sdk::new(7));
     fs::remove_file(sdk.bin().join("rocblas.dll")).unwrap();
-    let ran = Wine::shared().with_sdk(&sdk, program).arg("fp32").run();
-    assert_eq!(ran.status.code(), Some(1), "{ran:?}");
-    assert!(ran.stdout.contains("cublasCreate") && ran.stdout.contains("gave status"), "{ran:?}");
-    assert!(ran.stderr.contains("rocBLAS was not found"), "{ran:?}");
-    assert!(ran.stderr.contains("install AMD's HIP SDK"), "{ran:?}");
+    let output = Wine::shared().with_sdk(&sdk, program).arg("fp32").run().clean();
+    assert!(output.trim_end().ends_with(": ok"), "{output}");
 }
 
 /// A program of `tests/programs/runtime`, made to import cuBLAS, which brings in the driver.

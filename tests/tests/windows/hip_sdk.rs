@@ -12,7 +12,7 @@ fn put(folder: &Path, name: &str, major: u32) {
     fs::write(folder.join(name), bridge(name, major)).unwrap();
 }
 
-/// A program that prints the files of HIP and rocBLAS, once it has a cuBLAS handle.
+/// A program that prints the files of HIP and rocBLAS, once cuBLAS has needed both.
 fn program(folder: &Folder) -> PathBuf {
     for name in ["nvcuda.dll", "cublas64_12.dll"] {
         folder.add(windows::dist().join(name));
@@ -74,4 +74,14 @@ fn a_rocblas_for_another_hip_is_refused() {
     let ran = Wine::shared().with_sdk(&sdk, program(&folder)).run();
     assert!(!ran.status.success(), "{ran:?}");
     assert!(ran.stderr.contains("rocblas.dll is not built for"), "{ran:?}");
+}
+
+#[test]
+fn a_routine_that_needs_rocblas_gives_the_fix_where_there_is_none() {
+    let (folder, sdk) = (Folder::named("program"), Sdk::new(7));
+    fs::remove_file(sdk.bin().join("rocblas.dll")).unwrap();
+    let ran = Wine::shared().with_sdk(&sdk, program(&folder)).run();
+    assert_eq!(ran.status.code(), Some(1), "{ran:?}");
+    assert!(ran.stderr.contains("rocBLAS was not found"), "{ran:?}");
+    assert!(ran.stderr.contains("install AMD's HIP SDK"), "{ran:?}");
 }

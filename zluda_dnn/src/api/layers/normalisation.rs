@@ -42,6 +42,7 @@ pub fn cudnnDeriveNormTensorDescriptor(
     mode: Mode,
     groups: c_int,
 ) -> Result {
+    shape("x", of_x)?;
     known(mode.name(), "mode")?;
     let (mode, _) = translate(mode, Ops::default(), Algorithm::default(), groups)?;
     [of_scale, of_moments]
