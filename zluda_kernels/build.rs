@@ -34,7 +34,8 @@ fn main() {
     }
 }
 
-/// The code object in `kept`, which is named for the compiler and for all that it reads.
+/// The code object in `kept`, which is named for the compiler and for all that it reads. It replaces
+/// an older one.
 fn compile(clang: &Path, family: &str, source: &Path, kept: &Path) -> PathBuf {
     let run = |arguments: &[&str]| {
         let mut command = Command::new(clang);
@@ -47,9 +48,14 @@ fn compile(clang: &Path, family: &str, source: &Path, kept: &Path) -> PathBuf {
     };
     let mut hasher = DefaultHasher::new();
     (FLAGS, family, run(&["--version"]), run(&["-E", "-o", "-"])).hash(&mut hasher);
-    let object = kept.join(format!("{:016x}", hasher.finish()));
+    let stem = format!("{}-{family}-", source.file_stem().unwrap_or_default().display());
+    let object = kept.join(format!("{stem}{:016x}", hasher.finish()));
     if !object.exists() {
-        let partial = object.with_extension(process::id().to_string());
+        let all = fs::read_dir(kept).expect("the target folder is readable").flatten();
+        for older in all.filter(|it| it.file_name().to_string_lossy().starts_with(&stem)) {
+            _ = fs::remove_file(older.path());
+        }
+        let partial = kept.join(format!("partial-{stem}{}", process::id()));
         run(&["-o", &partial.to_string_lossy()]);
         fs::rename(partial, &object).expect("the target folder is writable");
     }

@@ -19,17 +19,24 @@ struct Sums {
 template <class In, class Sum, u32 ROWS>
 struct PlainSums : Sums<Sum, ROWS> {
   using Sums<Sum, ROWS>::first_i, Sums<Sum, ROWS>::first_j, Sums<Sum, ROWS>::runs;
-  static constexpr u32 WIDTH = sizeof(Chunk) / sizeof(In);
+  // A whole chunk of bytes or bfloat16, once widened, would not fit the registers.
+  static constexpr u32 PARTS = sizeof(In) == 1 ? 4 : __is_same(In, bf16) ? 2 : 1, WIDTH = sizeof(Chunk) / sizeof(In) / PARTS;
+  using Part = Vector<In, WIDTH>;
 
   DEVICE u32 i(u32) const { return first_i + lane() % 8 * RUN; }
   DEVICE u32 j(u32 run) const { return first_j + lane() / 8 * RUNS + run; }
 
   DEVICE void add(const Tile<ROWS>& a, const Tile<ROWS>& b) {
-    _Pragma("nounroll") for (u32 chunk = 0; chunk < CHUNKS; chunk++) {
-      Vector<In, WIDTH> left[RUN];
-      UNROLL for (u32 n = 0; n < RUN; n++) left[n] = __builtin_bit_cast(Vector<In, WIDTH>, a.chunks[chunk][slot(i(0)) + n]);
+    _Pragma("nounroll") for (u32 part = 0; part < CHUNKS * PARTS; part++) {
+      auto read = [&](const Tile<ROWS>& tile, u32 slot) {
+        Part values;
+        __builtin_memcpy(&values, (const Part*)&tile.chunks[part / PARTS][slot] + part % PARTS, sizeof values);
+        return values;
+      };
+      Part left[RUN];
+      UNROLL for (u32 n = 0; n < RUN; n++) left[n] = read(a, slot(i(0)) + n);
       UNROLL for (u32 run = 0; run < RUNS; run++) {
-        auto right = __builtin_bit_cast(Vector<In, WIDTH>, b.chunks[chunk][slot(j(0)) + run]);
+        const Part right = read(b, slot(j(0)) + run);
         UNROLL for (u32 k = 0; k < WIDTH; k++)
           UNROLL for (u32 n = 0; n < RUN; n++) runs[run][n] += Sum(left[n][k]) * Sum(right[k]);
       }

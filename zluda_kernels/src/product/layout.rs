@@ -30,9 +30,9 @@ pub fn kernels(input: Element, output: Element) -> Option<&'static [(u32, &'stat
         (F64, F64) => &[(64, c"zluda_product_f64_64")],
         (F16, F32) => &[(128, c"zluda_product_f16_f32_128")],
         (Bf16, F32) => &[(128, c"zluda_product_bf16_f32_128")],
-        (I8, I8) => &[(64, c"zluda_product_i8_64")],
-        (I8, F32) => &[(64, c"zluda_product_i8_f32_64")],
-        (I8, I32) => &[(64, c"zluda_product_i8_i32_64")],
+        (I8, I8) => &[(128, c"zluda_product_i8_128")],
+        (I8, F32) => &[(128, c"zluda_product_i8_f32_128")],
+        (I8, I32) => &[(128, c"zluda_product_i8_i32_128")],
         _ => return None,
     })
 }
