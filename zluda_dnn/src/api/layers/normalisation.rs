@@ -9,6 +9,7 @@ use super::Tensor;
 use super::batch_norm::*;
 use crate::api::arguments::*;
 use crate::error::{Result, limit};
+use crate::handle::Handle;
 
 type Activation = cudnnActivationDescriptor_t;
 
@@ -56,6 +57,7 @@ pub fn cudnnNormalizationForwardInference(
     of_scale: Tensor, scale: Pointer, bias: Pointer, of_moments: Tensor, mean: Pointer, variance: Pointer,
     of_z: Tensor, z: Pointer, activation: Activation, of_y: Tensor, y: Pointer, epsilon: f64, groups: c_int,
 ) -> Result {
+    Handle::get(handle)?;
     limit(ops.name().is_some(), "normOps is unknown")?;
     let (mode, ops) = translate(mode, ops, algorithm, groups)?;
     check_moments(of_moments, of_scale)?;
@@ -70,6 +72,7 @@ pub fn cudnnNormalizationForwardTraining(
     saved_mean: Pointer, saved_inverse: Pointer, activation: Activation, of_z: Tensor, z: Pointer, of_y: Tensor, y: Pointer,
     workspace: Pointer, size: usize, reserve: Pointer, reserved: usize, groups: c_int,
 ) -> Result {
+    Handle::get(handle)?;
     let (mode, ops) = translate(mode, ops, algorithm, groups)?;
     check_moments(of_moments, of_scale)?;
     cudnnBatchNormalizationForwardTrainingEx(
@@ -85,6 +88,7 @@ pub fn cudnnNormalizationBackward(
     of_scale: Tensor, scale: Pointer, bias: Pointer, dscale: Pointer, dbias: Pointer, epsilon: f64, of_moments: Tensor, saved_mean: Pointer, saved_inverse: Pointer,
     activation: Activation, workspace: Pointer, size: usize, reserve: Pointer, reserved: usize, groups: c_int,
 ) -> Result {
+    Handle::get(handle)?;
     let (mode, ops) = translate(mode, ops, algorithm, groups)?;
     check_moments(of_moments, of_scale)?;
     cudnnBatchNormalizationBackwardEx(
@@ -97,6 +101,7 @@ pub fn cudnnNormalizationBackward(
 pub fn cudnnGetNormalizationTrainingReserveSpaceSize(
     handle: cudnnHandle_t, mode: Mode, ops: Ops, algorithm: Algorithm, activation: Activation, of_x: Tensor, size: Out<usize>, groups: c_int,
 ) -> Result {
+    Handle::get(handle)?;
     let (mode, ops) = translate(mode, ops, algorithm, groups)?;
     cudnnGetBatchNormalizationTrainingExReserveSpaceSize(handle, mode, ops, activation, of_x, size)
 }
@@ -106,6 +111,7 @@ pub fn cudnnGetNormalizationForwardTrainingWorkspaceSize(
     handle: cudnnHandle_t, mode: Mode, ops: Ops, algorithm: Algorithm, of_x: Tensor, of_z: Tensor, of_y: Tensor,
     of_scale: Tensor, activation: Activation, of_moments: Tensor, size: Out<usize>, groups: c_int,
 ) -> Result {
+    Handle::get(handle)?;
     let (mode, ops) = translate(mode, ops, algorithm, groups)?;
     check_moments(of_moments, of_scale)?;
     cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(handle, mode, ops, of_x, of_z, of_y, of_scale, activation, size)
@@ -116,6 +122,7 @@ pub fn cudnnGetNormalizationBackwardWorkspaceSize(
     handle: cudnnHandle_t, mode: Mode, ops: Ops, algorithm: Algorithm, of_x: Tensor, of_y: Tensor, of_dy: Tensor, of_dz: Tensor, of_dx: Tensor,
     of_scale: Tensor, activation: Activation, of_moments: Tensor, size: Out<usize>, groups: c_int,
 ) -> Result {
+    Handle::get(handle)?;
     let (mode, ops) = translate(mode, ops, algorithm, groups)?;
     check_moments(of_moments, of_scale)?;
     cudnnGetBatchNormalizationBackwardExWorkspaceSize(handle, mode, ops, of_x, of_y, of_dy, of_dz, of_dx, of_scale, activation, size)
