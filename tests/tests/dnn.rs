@@ -271,6 +271,11 @@ fn wrong_calls_answer_as_nvidias_do() {
 }
 
 #[test]
+fn it_describes_itself_as_its_header_does() {
+    assert_eq!(run_noting_functions(&mut program("versions", 9, &[])).clean(), "1 1\n3 0 567\n");
+}
+
+#[test]
 fn dead_objects_give_a_status() {
     let answers = simulated(unoptimised("dnn/statuses.cpp", 9)).arg("undefined").run().clean();
     let statuses: Vec<_> =

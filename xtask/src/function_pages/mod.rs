@@ -30,7 +30,10 @@ struct Page {
 pub fn check(notes: &Notes) -> Result<()> {
     let pages = [driver::PAGE, libraries::CUBLAS, libraries::CUBLAS_LT, libraries::CUDNN];
     // Each is written, whatever the others say.
-    pages.map(|page| page.check(notes)).into_iter().collect()
+    let faults =
+        Vec::from_iter(pages.iter().filter_map(|page| Some(page.check(notes).err()?.to_string())));
+    ensure!(faults.is_empty(), "{}", faults.join("\n"));
+    Ok(())
 }
 
 impl Page {
