@@ -33,11 +33,9 @@ pub(crate) struct Gpu {
 impl Gpu {
     pub fn named(target: &str) -> Result<Self, Diagnostic> {
         let wanted = target.split(':').next().unwrap_or_default();
-        // Tests run the code for older GPUs on the simulated one in this way.
-        let model = wanted.strip_suffix("-without-wmma").unwrap_or(wanted);
         let found = MODELS.iter().find_map(|&(generation, names)| {
-            let has_wmma = generation >= Generation::Rdna3 && model == wanted;
-            let name = names.iter().find(|name| **name == model)?;
+            let has_wmma = generation >= Generation::Rdna3;
+            let name = names.iter().find(|name| **name == wanted)?;
             Some(Self { name, generation, has_wmma })
         });
         found.ok_or_else(|| {

@@ -61,3 +61,11 @@ pub fn exit(status: i32) -> ! {
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(status) }
 }
+
+/// LLVM's one import from glibc 2.36. With this in its place, the worker runs on 2.34.
+// SAFETY: it does what the C library's function of this name does.
+#[unsafe(no_mangle)]
+extern "C" fn arc4random() -> u32 {
+    use std::hash::{BuildHasher, RandomState};
+    RandomState::new().hash_one(()) as u32
+}

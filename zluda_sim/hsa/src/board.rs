@@ -29,10 +29,11 @@ pub struct Board {
     pub copy_engines: u32,
     /// The wave size that the compiler chooses unless it is told otherwise.
     pub wave_size: u32,
+    /// Whether it is part of a CPU.
+    pub is_integrated: bool,
 }
 
-/// The first row is the default.
-static BOARDS: [Board; 1] = [Board {
+const GFX1101: Board = Board {
     name: "gfx1101",
     product: "Simulated Radeon RX 7800 XT",
     machines: [0x46, 0x54],
@@ -46,7 +47,50 @@ static BOARDS: [Board; 1] = [Board {
     shader_engines: 3,
     copy_engines: 2,
     wave_size: 32,
-}];
+    is_integrated: false,
+};
+
+/// The first row is the default.
+static BOARDS: [Board; 4] = [
+    GFX1101,
+    Board {
+        name: "gfx1030",
+        product: "Simulated Radeon RX 6800 XT",
+        machines: [0x36, 0x53],
+        pci_device: 0x73bf,
+        memory_megahertz: 1000,
+        core_megahertz: 2250,
+        cache_bytes: [16 << 10, 4 << 20, 128 << 20, 0],
+        shader_engines: 4,
+        ..GFX1101
+    },
+    Board {
+        name: "gfx1201",
+        product: "Simulated Radeon RX 9070 XT",
+        machines: [0x4e, 0x59],
+        pci_device: 0x7550,
+        memory_megahertz: 1258,
+        core_megahertz: 2400,
+        cache_bytes: [32 << 10, 8 << 20, 64 << 20, 0],
+        shader_engines: 4,
+        ..GFX1101
+    },
+    Board {
+        name: "gfx1036",
+        product: "Simulated Radeon Graphics",
+        machines: [0x45, 0x53],
+        pci_device: 0x164e,
+        memory_bytes: 2 << 30,
+        memory_bus_bits: 128,
+        memory_megahertz: 2400,
+        core_megahertz: 2200,
+        cache_bytes: [16 << 10, 256 << 10, 0, 0],
+        shader_engines: 1,
+        copy_engines: 1,
+        is_integrated: true,
+        ..GFX1101
+    },
+];
 
 /// A name that is not in the table.
 #[derive(Debug, thiserror::Error)]

@@ -1,8 +1,9 @@
 //! The kernel descriptor: what a kernel needs, and what its waves expect in their first registers.
 
 use crate::mode::Mode;
-use crate::wave::LANES;
-use crate::{Dispatch, FaultKind, Gpu};
+use crate::ops::space::Resource;
+use crate::wave::{LANES, sgpr};
+use crate::{Dispatch, FaultKind, Generation, Gpu};
 
 /// The fields of an AMDHSA kernel descriptor that affect execution.
 #[derive(Debug, Clone, Copy)]
@@ -15,20 +16,22 @@ pub struct Descriptor {
     pub mode: Mode,
     /// Whether a workgroup may spread over both compute units of a workgroup processor.
     pub workgroup_processor_mode: bool,
+    generation: Generation,
     rsrc2: u32,
     properties: u32,
 }
 
 impl Descriptor {
-    pub fn parse(address: u64, words: &[u32; 16]) -> Self {
+    pub fn parse(generation: Generation, address: u64, words: &[u32; 16]) -> Self {
         let (rsrc1, rsrc2, properties) = (words[12], words[13], words[14]);
         let wave_size = if properties >> 10 & 1 != 0 { 32 } else { 64 };
         Descriptor {
             entry: address.wrapping_add(crate::wave::join(words[4], words[5])),
             wave_size,
             vgprs: (((rsrc1 & 63) + 1) * (256 / wave_size)).min(256),
-            mode: Mode::initial(rsrc1),
+            mode: Mode::initial(generation, rsrc1),
             workgroup_processor_mode: rsrc1 >> 29 & 1 != 0,
+            generation,
             rsrc2,
             properties,
         }
@@ -39,16 +42,31 @@ impl Descriptor {
         (self.wave_size / LANES as u32) as u8
     }
 
-    /// The bits of v0 that hold work-item ids: ten each for x, y and z, as far as they are asked for.
-    pub fn work_item_id_mask(&self) -> u32 {
-        (1 << (10 * ((self.rsrc2 >> 11 & 3).min(2) + 1))) - 1
+    /// How many of a work-item's ids, x, y and z, the kernel asks for.
+    pub fn work_item_ids(&self) -> usize {
+        (self.rsrc2 as usize >> 11 & 3).min(2) + 1
     }
 
-    /// Writes a wave's initial SGPRs, in the order of the AMDHSA ABI.
-    pub fn initialize(&self, sgprs: &mut [u32], dispatch: &Dispatch, ids: [u32; 3], info: u32) {
-        // Scratch needs no set-up on this generation, so its resource and its base are zeros.
+    /// Whether each has a register of its own, and not ten bits of v0.
+    pub fn spreads_ids(&self) -> bool {
+        self.generation == Generation::Rdna2
+    }
+
+    /// Writes the initial SGPRs of wave `index` of `waves`, in the order of the AMDHSA ABI.
+    pub fn initialize(
+        &self,
+        sgprs: &mut [u32],
+        dispatch: &Dispatch,
+        ids: [u32; 3],
+        [index, waves]: [u32; 2],
+    ) {
+        // After gfx10 scratch needs no set-up, so its resource and its base are zeros.
+        let (scratch, wave_offset) = match self.generation {
+            Generation::Rdna2 => Resource::for_scratch(self.wave_size),
+            _ => (0, 0),
+        };
         let user: [(u128, usize); 7] = [
-            (0, 4),
+            (scratch, 4),
             (dispatch.packet_address.into(), 2),
             (dispatch.queue_address.into(), 2),
             (dispatch.kernarg_address.into(), 2),
@@ -58,8 +76,19 @@ impl Descriptor {
         ];
         let user = enabled(user, self.properties)
             .flat_map(|(value, words)| (0..words).map(move |word| (value >> (32 * word)) as u32));
+        let mut flags = self.rsrc2 >> 7 & 15 | (self.rsrc2 & 1 & u32::from(wave_offset != 0)) << 4;
+        if self.generation == Generation::Rdna4 {
+            let z = if flags & 4 != 0 { ids[2] } else { 0 };
+            sgprs[usize::from(sgpr::TTMP) + 7..][..3].copy_from_slice(&[
+                z << 16 | ids[1],
+                index << 25,
+                ids[0],
+            ]);
+            flags &= !7;
+        }
+        let info = u32::from(index == 0) << 31 | index << 20 | waves;
         let (user_sgprs, system_sgprs) = sgprs.split_at_mut((self.rsrc2 >> 1 & 31) as usize);
-        let system = enabled([ids[0], ids[1], ids[2], info], self.rsrc2 >> 7);
+        let system = enabled([ids[0], ids[1], ids[2], info, wave_offset], flags);
         for (sgpr, value) in
             user_sgprs.iter_mut().zip(user).chain(system_sgprs.iter_mut().zip(system))
         {

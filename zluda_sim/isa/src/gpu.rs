@@ -1,11 +1,15 @@
 //! The GPUs that can be simulated, as data. Adding one of a known generation is adding a row.
 
 /// A family of GPUs that share instruction encodings.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Generation {
+    /// gfx10.3.
+    Rdna2,
     /// gfx11.
     Rdna3,
+    /// gfx12.
+    Rdna4,
 }
 
 /// What a kernel can observe of a GPU.
@@ -34,7 +38,7 @@ pub struct Gpu {
     pub max_scratch_bytes_per_wave: u32,
 }
 
-static GPUS: [Gpu; 1] = [Gpu {
+const GFX1101: Gpu = Gpu {
     name: "gfx1101",
     generation: Generation::Rdna3,
     compute_units: 60,
@@ -45,7 +49,30 @@ static GPUS: [Gpu; 1] = [Gpu {
     lds_bytes: 64 << 10,
     max_workgroup_size: 1024,
     max_scratch_bytes_per_wave: 256 * ((1 << 15) - 1),
-}];
+};
+
+const GFX1030: Gpu = Gpu {
+    name: "gfx1030",
+    generation: Generation::Rdna2,
+    compute_units: 72,
+    vgprs_per_simd: 1024,
+    vgpr_block: 16,
+    max_scratch_bytes_per_wave: 1024 * ((1 << 13) - 1),
+    ..GFX1101
+};
+
+static GPUS: [Gpu; 4] = [
+    GFX1030,
+    Gpu { name: "gfx1036", compute_units: 2, ..GFX1030 },
+    GFX1101,
+    Gpu {
+        name: "gfx1201",
+        generation: Generation::Rdna4,
+        compute_units: 64,
+        max_scratch_bytes_per_wave: 256 * ((1 << 18) - 1),
+        ..GFX1101
+    },
+];
 
 impl Gpu {
     /// Every GPU that can be simulated.

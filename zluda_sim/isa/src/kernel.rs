@@ -30,7 +30,7 @@ impl Kernel {
 
     pub(crate) fn program(
         &self,
-        gpu: &Gpu,
+        gpu: &'static Gpu,
         tier: Tier,
         strict: Option<u64>,
         memory: &mut View,
@@ -39,10 +39,10 @@ impl Kernel {
         memory.read_words(self.descriptor, &mut words)?;
         Ok(self.program.get_or_init(|| Program {
             target: Target {
-                generation: gpu.generation,
+                gpu,
                 tier,
                 strict,
-                descriptor: Descriptor::parse(self.descriptor, &words),
+                descriptor: Descriptor::parse(gpu.generation, self.descriptor, &words),
                 code: self.code.clone(),
             },
             blocks: boxcar::Vec::new(),

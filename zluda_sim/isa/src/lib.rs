@@ -13,6 +13,8 @@
 //!
 //! On a [strict](Device::strict) device, `strict` also checks each instruction.
 
+#[cfg(any(test, feature = "audit"))]
+pub mod audit;
 mod decode;
 mod descriptor;
 mod device;

@@ -1,5 +1,7 @@
 //! The MODE register: how a wave rounds, and what it does with denormals and NaNs.
 
+use crate::Generation;
+
 /// The register's bits.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Mode(pub u32);
@@ -26,7 +28,10 @@ impl Mode {
     const FP16_OVERFLOW: u32 = 1 << 23;
 
     /// The mode that a kernel starts in, from its descriptor's `COMPUTE_PGM_RSRC1`.
-    pub fn initial(rsrc1: u32) -> Self {
+    pub fn initial(generation: Generation, rsrc1: u32) -> Self {
+        // gfx12 uses the bits of DX10_CLAMP and IEEE for other things. It acts as if only the first were set.
+        let rsrc1 =
+            if generation == Generation::Rdna4 { rsrc1 & !(1 << 23) | 1 << 21 } else { rsrc1 };
         let flag = |bit: u32, value| if rsrc1 >> bit & 1 != 0 { value } else { 0 };
         let flags =
             flag(21, Self::DX10_CLAMP) | flag(23, Self::IEEE) | flag(26, Self::FP16_OVERFLOW);

@@ -31,6 +31,8 @@ pub mod row {
 /// Indices into [`Wave::sgprs`]. SGPR `n` is at `n`.
 pub mod sgpr {
     pub const VCC: u8 = 106;
+    /// The first of the trap handler's registers.
+    pub const TTMP: u8 = 108;
     pub const M0: u8 = 125;
     pub const EXEC: u8 = 126;
     /// The end of the registers that start as poison.

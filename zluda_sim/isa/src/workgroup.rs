@@ -10,7 +10,7 @@ use crate::memory::{Segment, View};
 use crate::step::Context;
 use crate::strict::{GroupWatch, Monitor, Watch, WaveWatch};
 use crate::wave::{LANES, POISON, Wave, each_lane, row, sgpr};
-use crate::{Dispatch, Fault, FaultKind, Location, Statistics};
+use crate::{Dispatch, Fault, FaultKind, Gpu, Location, Statistics};
 
 /// The most instructions in a turn, give or take a block.
 const TURN: u64 = 8192;
@@ -93,16 +93,21 @@ impl Workgroup {
             let wave = &mut *slot.wave;
             wave.mode = descriptor.mode;
             wave.cycles = 0;
-            wave.hardware_id = hardware_id(number, index);
+            wave.hardware_id = hardware_id(program.target.gpu, number, index);
             wave.scratch.reset(dispatch.private_segment_size, descriptor.wave_size);
             wave.sgprs[..usize::from(sgpr::ARCHITECTURAL)].fill(POISON);
             wave.set_sgpr_pair(sgpr::EXEC, 0);
-            let info = u32::from(index == 0) << 31 | index << 20 | self.waves as u32;
-            descriptor.initialize(&mut wave.sgprs, dispatch, self.ids, info);
+            descriptor.initialize(&mut wave.sgprs, dispatch, self.ids, [index, self.waves as u32]);
             for bank in 0..descriptor.banks() {
                 let rows = &mut wave.rows[usize::from(row::UPPER) * usize::from(bank)..];
                 rows[..descriptor.vgprs as usize].fill([POISON; LANES]);
-                let lanes = ids.fill(&mut rows[0], descriptor.work_item_id_mask());
+                let wanted = descriptor.work_item_ids();
+                let lanes = ids.fill(&mut rows[0], (1 << (10 * wanted)) - 1);
+                if descriptor.spreads_ids() {
+                    for axis in (0..wanted).rev() {
+                        rows[axis] = rows[0].map(|packed| packed >> (10 * axis) & 1023);
+                    }
+                }
                 wave.set_sgpr(sgpr::EXEC + bank, ((1u64 << lanes) - 1) as u32);
             }
         }
@@ -291,9 +296,9 @@ impl WorkItemIds {
     }
 }
 
-/// Deals workgroups over three shader engines of two arrays of five workgroup processors.
-fn hardware_id(workgroup: u64, wave: u32) -> u32 {
-    let place = (workgroup % 30) as u32;
+/// Deals workgroups over shader engines of two arrays of five workgroup processors.
+fn hardware_id(gpu: &Gpu, workgroup: u64, wave: u32) -> u32 {
+    let place = (workgroup % u64::from(gpu.compute_units / 2)) as u32;
     let (engine, array, processor) = (place / 10, place / 5 % 2, place % 5);
     engine << 18 | array << 16 | processor << 10 | (wave % 4) << 8 | (wave / 4)
 }

@@ -113,9 +113,11 @@ fn amd_info(gpu: &'static Gpu, attribute: hsa_amd_agent_info_t, answer: Answer) 
         Info::HSA_AMD_AGENT_INFO_MEMORY_WIDTH => answer.give(board.memory_bus_bits),
         Info::HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY => answer.give(board.memory_megahertz),
         Info::HSA_AMD_AGENT_INFO_MEMORY_AVAIL => answer.give(gpu.free_bytes() as u64),
-        Info::HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES | Info::HSA_AMD_AGENT_INFO_AQL_EXTENSIONS => {
-            answer.give([0u8; 8])
+        // AGENT_IS_APU is 1, which HIP takes as the number of a bit.
+        Info::HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES => {
+            answer.give(u64::from(board.is_integrated) << 1)
         }
+        Info::HSA_AMD_AGENT_INFO_AQL_EXTENSIONS => answer.give([0u8; 8]),
         Info::HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS => answer.give(false),
         Info::HSA_AMD_AGENT_INFO_HDP_FLUSH => {
             answer.give(gpu.flush_registers.each_ref().map(|register| register.as_ptr()))

@@ -1,10 +1,15 @@
 //! From bits to instructions that are the same for every generation.
 //!
 //! An instruction is its mnemonic and its operands. A generation supplies its encodings, and a table
-//! from opcode numbers to mnemonics. Implicit operands such as VCC are made explicit here, and
+//! from opcode numbers to names. Implicit operands such as VCC are made explicit here, and
 //! special registers get the numbers of [`crate::wave::sgpr`].
 
+mod gfx10;
 mod gfx11;
+mod gfx12;
+mod reader;
+mod scalar;
+mod vector;
 
 use crate::Generation;
 use std::collections::HashMap;
@@ -15,14 +20,23 @@ pub const MAX_WORDS: usize = 3;
 /// The instruction at the start of `words`, unless its encoding or opcode is unknown.
 pub fn decode(generation: Generation, words: [u32; MAX_WORDS]) -> Option<Instruction> {
     match generation {
+        Generation::Rdna2 => gfx10::decode(words),
         Generation::Rdna3 => gfx11::decode(words),
+        Generation::Rdna4 => gfx12::decode(words),
     }
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Instruction {
-    /// As LLVM spells it, without `_e32`, `_e64` or `_dpp`.
+pub struct Name {
+    /// As LLVM spells it for this generation, without `_e32`, `_e64`, `_dpp` or `_sdwa`.
     pub mnemonic: &'static str,
+    /// The mnemonic on gfx11, where that has the instruction. All but messages go by this.
+    pub meaning: &'static str,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Instruction {
+    pub name: Name,
     /// Its length.
     pub words: u32,
     pub form: Form,
@@ -33,10 +47,14 @@ pub enum Form {
     Scalar(Scalar),
     ScalarMemory(ScalarMemory),
     Vector(Vector),
-    /// Two vector instructions that both read before either writes, and the second's mnemonic.
-    Dual([Vector; 2], &'static str),
+    /// Two vector instructions that both read before either writes, and the second's name.
+    Dual([Vector; 2], Name),
     Lds(Lds),
     Memory(VectorMemory),
+    /// gfx12's invalidation or write-back of this many levels of cache.
+    Cache {
+        levels: u8,
+    },
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -62,6 +80,8 @@ pub struct Scalar {
     pub dst: Operand,
     /// An instruction with one source has its destination as the second.
     pub src: [Operand; 2],
+    /// What a multiply-add adds.
+    pub addend: Operand,
     pub immediate: u16,
 }
 
@@ -95,6 +115,25 @@ pub struct Vector {
     /// Whether a 16-bit operand's half is bit 7 of its register number, instead of in `op_sel`.
     pub halves_in_numbers: bool,
     pub dpp: Option<Dpp>,
+    /// For the first two sources, under gfx10's SDWA.
+    pub source_fields: [Option<Field>; 2],
+    pub result_field: Option<(Field, Rest)>,
+}
+
+/// A byte or a half of a register, or all of it.
+#[derive(Debug, Clone, Copy)]
+pub struct Field {
+    pub start: u8,
+    pub width: u8,
+    pub signed: bool,
+}
+
+/// What a result does to the bits outside its field.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rest {
+    /// Clears those below, and extends into those above.
+    Replaced,
+    Kept,
 }
 
 /// Makes the first source come from another lane.
@@ -161,27 +200,28 @@ pub enum Addressing {
     },
 }
 
-/// A generation's mnemonics, by encoding and opcode.
-struct Opcodes(HashMap<(&'static str, u32), &'static str>);
+/// A generation's names, by encoding and opcode.
+struct Opcodes(HashMap<(&'static str, u32), Name>);
 
 impl Opcodes {
-    /// Reads lines of `[encoding]` and `opcode mnemonic`, and skips all others.
+    /// Reads lines of `[encoding]` and `opcode mnemonic [meaning]`, and skips all others.
     fn parse(table: &'static str) -> Self {
         let mut encoding = "";
         let mut mnemonics = HashMap::new();
         for line in table.lines() {
             if let Some(name) = line.strip_prefix('[') {
                 encoding = name.trim_end_matches(']');
-            } else if let Some((opcode, mnemonic)) = line.split_once(' ')
+            } else if let Some((opcode, names)) = line.split_once(' ')
                 && let Ok(opcode) = opcode.parse()
             {
-                mnemonics.insert((encoding, opcode), mnemonic);
+                let (mnemonic, meaning) = names.split_once(' ').unwrap_or((names, names));
+                mnemonics.insert((encoding, opcode), Name { mnemonic, meaning });
             }
         }
         Opcodes(mnemonics)
     }
 
-    fn get(&self, encoding: &'static str, opcode: u32) -> Option<&'static str> {
+    fn get(&self, encoding: &'static str, opcode: u32) -> Option<Name> {
         self.0.get(&(encoding, opcode)).copied()
     }
 }

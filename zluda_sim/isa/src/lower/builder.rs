@@ -3,7 +3,6 @@
 //! Temporaries last until the end of their instruction, or of the pass that took them.
 
 use super::{BAD_OPERAND, Lowered, Start, Target};
-use crate::FaultKind;
 use crate::decode::Operand;
 use crate::host::Routine;
 use crate::mode::Mode;
@@ -11,6 +10,7 @@ use crate::ops::{self, Operation, Type, modifier};
 use crate::step::{Operands, Step};
 use crate::strict::{Part, Registers, Use};
 use crate::wave::{LANES, row, sgpr};
+use crate::{FaultKind, Generation};
 
 pub struct Builder<'a> {
     target: &'a Target,
@@ -88,6 +88,10 @@ impl<'a> Builder<'a> {
     /// The seed, in strict mode.
     pub fn strict(&self) -> Option<u64> {
         self.target.strict
+    }
+
+    pub fn generation(&self) -> Generation {
+        self.target.gpu.generation
     }
 
     pub fn banks(&self) -> u8 {
@@ -248,7 +252,7 @@ impl<'a> Builder<'a> {
         );
     }
 
-    fn constant_pair(&mut self, value: u64) -> u8 {
+    pub fn constant_pair(&mut self, value: u64) -> u8 {
         let pair = self.temporary_pair();
         self.set_pair(pair, value);
         pair
@@ -268,7 +272,7 @@ pub fn part(ty: Type, high: bool) -> Part {
 /// The hardware would ignore the low bits of a misaligned register, which the manual calls illegal.
 fn aligned(first: u8, words: u8) -> Lowered<u8> {
     let misaligned = FaultKind::IllegalInstruction("a scalar register is misaligned");
-    first.is_multiple_of(words.clamp(1, 4)).then_some(first).ok_or(misaligned)
+    first.is_multiple_of(words.clamp(1, 4).next_power_of_two()).then_some(first).ok_or(misaligned)
 }
 
 /// The bits of an operand that is no register.

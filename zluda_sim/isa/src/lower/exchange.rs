@@ -23,6 +23,8 @@ pub struct Edges {
 impl Edges {
     /// Inactive lanes read as zero.
     pub const ZERO: Edges = Edges { fetch_inactive: false, zero_if_missing: true, lanes: u32::MAX };
+    /// Inactive lanes are read too.
+    pub const ANY: Edges = Edges { fetch_inactive: true, ..Edges::ZERO };
 }
 
 impl Builder<'_> {
@@ -30,7 +32,7 @@ impl Builder<'_> {
     pub fn exchange(&mut self, mnemonic: &str, instruction: &Vector) -> Lowered<bool> {
         use exchange::{MOVE_RELATIVE, SWAP_RELATIVE};
         match mnemonic {
-            "v_nop" | "v_pipeflush" => Ok(()),
+            "v_nop" | "v_pipeflush" | "v_clrexcp" => Ok(()),
             "v_readfirstlane_b32" => {
                 self.read_lane(exchange::READ_FIRST_LANE, instruction, Operand::Null)
             }
@@ -38,8 +40,10 @@ impl Builder<'_> {
                 self.read_lane(exchange::READ_LANE, instruction, instruction.src[1])
             }
             "v_writelane_b32" => self.write_lane(instruction),
-            "v_permlane16_b32" => self.permlane(instruction, false),
-            "v_permlanex16_b32" => self.permlane(instruction, true),
+            "v_permlane16_b32" => self.permlane(instruction, exchange::permlane(false)),
+            "v_permlanex16_b32" => self.permlane(instruction, exchange::permlane(true)),
+            "v_permlane16_var_b32" => self.permlane(instruction, exchange::permlane_by_lane(false)),
+            "v_permlanex16_var_b32" => self.permlane(instruction, exchange::permlane_by_lane(true)),
             "v_permlane64_b32" => self.swap_banks(instruction),
             "v_swap_b32" => self.swap(instruction, "v_mov_b32"),
             "v_swap_b16" => self.swap(instruction, "v_mov_b16"),
@@ -118,7 +122,7 @@ impl Builder<'_> {
         self.one_lane(exchange::WRITE_LANE, dst, source.into(), instruction.src[1])
     }
 
-    fn one_lane(&mut self, routine: Routine, dst: u16, source: u16, lane: Operand) -> Lowered {
+    pub fn one_lane(&mut self, routine: Routine, dst: u16, source: u16, lane: Operand) -> Lowered {
         let (register, constant) = self.scalar_source(lane, Type::U32)?;
         let (src, constants) =
             ([source, register.into(), sgpr::ZERO.into()], [self.wave_size(), constant]);
@@ -126,7 +130,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn permlane(&mut self, instruction: &Vector, across: bool) -> Lowered {
+    fn permlane(&mut self, instruction: &Vector, pattern: Operation) -> Lowered {
         let (dst, source) = (self.results(instruction.dst, 1)?, self.vector_source(instruction)?);
         let low = self.place(instruction.src[1], Type::U32, Part::Whole)?;
         let high = self.place(instruction.src[2], Type::U32, Part::Whole)?;
@@ -134,8 +138,7 @@ impl Builder<'_> {
             (bit(instruction.op_sel, 0), bit(instruction.op_sel, 1));
         let edges = Edges { fetch_inactive, zero_if_missing, lanes: u32::MAX };
         self.each_pass(|this, pass| {
-            let (pattern, selectors) =
-                (exchange::permlane(across), [pass.row(low), pass.row(high)]);
+            let selectors = [pass.row(low), pass.row(high)];
             let (row, pass) = this.shuffle(pass, pass.row(source), &pattern, &selectors, edges);
             this.copy(pass, pass.row(dst), row);
             Ok(())

@@ -41,6 +41,14 @@ struct Shape {
 
 impl Shape {
     fn of(mnemonic: &str) -> Option<Self> {
+        // A pair of 16-bit numbers is a word.
+        let joined =
+            [("pk_add", "pkadd"), ("cond_sub", "condsub"), ("_bf16", "_b32"), ("_f16", "_f32")];
+        let mnemonic =
+            joined.iter().fold(mnemonic.to_owned(), |name, (from, to)| name.replace(from, to));
+        if mnemonic.contains("_tr_") || mnemonic.contains("_ordered_") {
+            return None;
+        }
         let mut words = mnemonic.split('_').skip(1).filter(|word| *word != "atomic");
         let (verb, words) = (words.next()?, words.collect::<Vec<_>>());
         let has = |word| words.contains(&word);
@@ -241,7 +249,7 @@ impl Builder<'_> {
         match mnemonic {
             _ if instruction.global => return Err(NOT_SIMULATED),
             "ds_nop" => return Ok(()),
-            "ds_swizzle_b32" | "ds_permute_b32" | "ds_bpermute_b32" => {
+            "ds_swizzle_b32" | "ds_permute_b32" | "ds_bpermute_b32" | "ds_bpermute_fi_b32" => {
                 return self.lds_shuffle(mnemonic, instruction);
             }
             _ => {}
@@ -303,7 +311,8 @@ impl Builder<'_> {
                 let receivers = this.evaluate(pass, &pattern, &[address]);
                 this.emit(exchange::SCATTER, pass.operands(dst, &[data, receivers]));
             } else {
-                let (row, _) = this.shuffle(pass, data, &pattern, &[address], Edges::ZERO);
+                let edges = if mnemonic.contains("_fi_") { Edges::ANY } else { Edges::ZERO };
+                let (row, _) = this.shuffle(pass, data, &pattern, &[address], edges);
                 this.copy(pass, dst, row);
             }
             Ok(())

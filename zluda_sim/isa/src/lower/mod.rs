@@ -7,9 +7,11 @@
 
 mod builder;
 mod exchange;
+mod matrix;
 mod memory;
 mod packed;
 mod scalar;
+mod uniform;
 mod vector;
 
 use crate::decode::{self, Form, Instruction, MAX_WORDS};
@@ -20,7 +22,7 @@ use crate::mode::Mode;
 use crate::step::Step;
 use crate::strict::Facts;
 use crate::wave::{Wave, sgpr};
-use crate::{FaultKind, Generation};
+use crate::{FaultKind, Gpu};
 use builder::Builder;
 use std::ops::Range;
 
@@ -35,7 +37,7 @@ type Lowered<T = ()> = Result<T, FaultKind>;
 
 /// What all of a kernel's blocks are lowered for.
 pub struct Target {
-    pub generation: Generation,
+    pub gpu: &'static Gpu,
     pub tier: Tier,
     /// The seed, in strict mode.
     pub strict: Option<u64>,
@@ -136,7 +138,7 @@ pub fn block(target: &Target, start: Start, memory: &mut View) -> Block {
         let mut words = [0; MAX_WORDS];
         let available = (target.code.end.saturating_sub(pc) as usize / 4).min(MAX_WORDS);
         let instruction = fetch(target, pc, &mut words, available, memory);
-        let name = instruction.as_ref().map(|instruction| instruction.mnemonic).or(Err(words[0]));
+        let name = instruction.as_ref().map(|it| it.name.mnemonic).or(Err(words[0]));
         origins.push(Origin { first_step, pc, name });
         let lowered = instruction.and_then(|instruction| {
             let scalar = matches!(instruction.form, Form::Scalar(_) | Form::ScalarMemory(_));
@@ -144,7 +146,12 @@ pub fn block(target: &Target, start: Start, memory: &mut View) -> Block {
             let exit = builder.instruction(&instruction)?;
             if target.strict.is_some() {
                 let offset = pc.wrapping_sub(target.descriptor.entry) as i64;
-                facts.push(Facts::new(&instruction, offset, std::mem::take(&mut builder.named)));
+                facts.push(Facts::new(
+                    target.gpu.generation,
+                    &instruction,
+                    offset,
+                    std::mem::take(&mut builder.named),
+                ));
             }
             Ok(exit)
         });
@@ -180,30 +187,32 @@ fn fetch(
         return Err(runs_off);
     }
     memory.read_words(pc, &mut words[..available])?;
-    let instruction = decode::decode(target.generation, *words).ok_or(UNKNOWN_OPCODE)?;
+    let instruction = decode::decode(target.gpu.generation, *words).ok_or(UNKNOWN_OPCODE)?;
     if instruction.words as usize > available { Err(runs_off) } else { Ok(instruction) }
 }
 
 impl Builder<'_> {
     /// Adds an instruction's steps, and gives the exit if it ends the block.
     fn instruction(&mut self, instruction: &Instruction) -> Lowered<Option<Exit>> {
-        let mnemonic = instruction.mnemonic;
+        let mnemonic = instruction.name.meaning;
         self.begin_instruction(instruction.words);
         match &instruction.form {
             Form::Scalar(scalar) => return self.scalar(mnemonic, scalar),
             Form::ScalarMemory(memory) => self.scalar_memory(mnemonic, memory),
             Form::Vector(vector) => self.vector(mnemonic, vector),
-            Form::Dual(pair, second) => self.dual([mnemonic, second], pair),
+            Form::Dual(pair, second) => self.dual([mnemonic, second.meaning], pair),
             Form::Lds(lds) => self.lds(mnemonic, lds),
             Form::Memory(memory) => self.vector_memory(mnemonic, memory),
+            // Only strict mode has caches.
+            Form::Cache { .. } => Ok(()),
         }
         .map(|()| None)
     }
 }
 
-/// Whether `instruction` can run, for a kernel that has every register.
-#[cfg(test)]
-pub fn check(target: &Target, instruction: &Instruction) -> Result<(), FaultKind> {
-    let start = Start { pc: 0, mode: target.descriptor.mode };
-    Builder::new(target, start).instruction(instruction).map(|_| ())
+/// The registers that `instruction` names, if it can run.
+#[cfg(any(test, feature = "audit"))]
+pub fn check(target: &Target, instruction: &Instruction) -> Lowered<crate::strict::Registers> {
+    let mut builder = Builder::new(target, Start { pc: 0, mode: target.descriptor.mode });
+    builder.instruction(instruction).map(|_| builder.named)
 }

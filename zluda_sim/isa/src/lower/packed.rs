@@ -1,14 +1,12 @@
-//! Lowers instructions on several values per register: packed arithmetic, mixed precision, dot
-//! products and WMMA. All but WMMA come down to the operations on single values.
+//! Lowers instructions on several values per register: packed arithmetic, mixed precision and dot
+//! products. They come down to the operations on single values.
 
-use super::builder::{Builder, Place};
+use super::builder::Builder;
 use super::vector::{Input, Masks, Output, bit};
-use super::{BAD_OPERAND, Lowered, NOT_SIMULATED};
+use super::{Lowered, NOT_SIMULATED};
 use crate::decode::{Operand, Vector};
-use crate::host::Routine;
-use crate::ops::matrix::{self, flags};
-use crate::ops::{self, Denormals, Operation, Type, modifier};
-use crate::step::Operands;
+use crate::ops::matrix;
+use crate::ops::{self, Denormals, Operation, Type};
 use crate::strict::Part;
 
 fn operation(mnemonic: &str) -> Lowered<Operation> {
@@ -38,9 +36,7 @@ impl Builder<'_> {
             }
             _ => match (mnemonic.strip_prefix("v_pk_"), matrix::instruction(mnemonic)) {
                 (Some(name), _) => self.both_halves(&operation(&format!("v_{name}"))?, instruction),
-                (_, Some((routine, flags, registers))) => {
-                    self.wmma(routine, flags, registers, instruction)
-                }
+                (_, Some(product)) => self.wmma(product, instruction),
                 _ => return Ok(false),
             },
         }
@@ -126,50 +122,6 @@ impl Builder<'_> {
             this.compute(pass, &last, &[a_high, b_high, partial], Masks::NONE, output);
             Ok(())
         })
-    }
-
-    fn wmma(
-        &mut self,
-        routine: Routine,
-        mut flags: u32,
-        registers: u8,
-        instruction: &Vector,
-    ) -> Lowered {
-        let ([Operand::Vgpr(a), Operand::Vgpr(b), c], None) = (instruction.src, instruction.dpp)
-        else {
-            return Err(BAD_OPERAND);
-        };
-        let results = 8 / self.banks();
-        self.vgprs(a, registers)?;
-        self.vgprs(b, registers)?;
-        self.results(instruction.dst, results)?;
-        let upper = bit(instruction.op_sel, 2);
-        let c = if let Operand::Vgpr(c) = c {
-            self.vgprs(c, results).map(|_| c.into())?
-        } else {
-            flags |= flags::UNIFORM_C;
-            let half = if flags & flags::BFLOAT != 0 { Type::BF16 } else { Type::F16 };
-            let ty = if flags & flags::NARROW != 0 { half } else { Type::F32 };
-            let Place::Shared(row) = self.place(c, ty, Part::Whole)? else {
-                return Err(BAD_OPERAND);
-            };
-            if upper && ty.is_half() {
-                self.derive(modifier::ZERO_EXTEND, row, [16, 0])
-            } else {
-                row
-            }
-        };
-        flags |= u32::from(instruction.neg) | u32::from(instruction.neg_hi) << flags::NEG_HI;
-        flags |= (flags::UPPER_HALVES * u32::from(upper))
-            | (flags::CLAMP * u32::from(instruction.clamp));
-        let operands = Operands {
-            dst: instruction.dst.into(),
-            src: [a.into(), b.into(), c],
-            constants: [self.banks().into(), flags],
-            ..Operands::default()
-        };
-        self.emit(routine, operands);
-        Ok(())
     }
 }
 

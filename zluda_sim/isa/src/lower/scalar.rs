@@ -2,7 +2,6 @@
 
 use super::builder::Builder;
 use super::{BAD_OPERAND, Condition, Exit, Lowered, NOT_SIMULATED};
-use crate::FaultKind;
 use crate::decode::{Operand, Scalar, ScalarMemory};
 use crate::host::Routine;
 use crate::ops::Type;
@@ -10,6 +9,7 @@ use crate::ops::scalar::{self, Relative};
 use crate::step::{Operands, Transfer};
 use crate::strict;
 use crate::wave::sgpr;
+use crate::{FaultKind, Generation};
 
 const EXEC: Operand = Operand::Sgpr(sgpr::EXEC);
 const UNKNOWN_MESSAGE: FaultKind = FaultKind::IllegalInstruction("the message is not simulated");
@@ -18,14 +18,18 @@ const DEBUG_TRAP: u8 = 3;
 
 impl Builder<'_> {
     pub fn scalar(&mut self, mnemonic: &str, instruction: &Scalar) -> Lowered<Option<Exit>> {
-        let Scalar { dst, src, immediate } = *instruction;
+        let Scalar { dst, src, immediate, .. } = *instruction;
         if let Some(exit) = self.control(mnemonic, instruction)? {
             return Ok(Some(exit));
         }
         match mnemonic {
             "s_waitcnt" | "s_waitcnt_vmcnt" | "s_waitcnt_expcnt" | "s_waitcnt_lgkmcnt"
             | "s_waitcnt_depctr" | "s_wait_event" => {}
-            "s_waitcnt_vscnt" | "s_wait_idle" => {
+            "s_wait_loadcnt" | "s_wait_dscnt" | "s_wait_loadcnt_dscnt" | "s_wait_kmcnt" => {}
+            "s_wait_samplecnt" | "s_wait_bvhcnt" | "s_wait_expcnt" => {}
+            // The wave has waited at its signal.
+            "s_barrier_wait" if immediate == u16::MAX => {}
+            "s_waitcnt_vscnt" | "s_wait_storecnt" | "s_wait_storecnt_dscnt" | "s_wait_idle" => {
                 self.emit(scalar::DRAIN_STORES, Operands::default())
             }
             "s_nop"
@@ -57,12 +61,18 @@ impl Builder<'_> {
             "s_denorm_mode" => return self.set_mode(Operand::Literal(immediate.into()), 0xf0),
             "s_setreg_b32" | "s_setreg_imm32_b32" => match hardware_field(immediate) {
                 [scalar::MODE_REGISTER, mask] => return self.set_mode(src[0], mask),
+                // Where flat addresses find scratch, which here needs no set-up.
+                [20 | 21, _] if self.generation() == Generation::Rdna2 => {}
                 _ => return Err(FaultKind::IllegalInstruction("only MODE can be set")),
             },
             "s_getreg_b32" => {
                 let (dst, constants) =
                     (self.scalar_destination(dst, 1)?.into(), hardware_field(immediate));
-                self.emit(scalar::GET_REGISTER, Operands { dst, constants, ..Operands::default() });
+                let src = [u16::from(self.generation() == Generation::Rdna4); 3];
+                self.emit(
+                    scalar::GET_REGISTER,
+                    Operands { dst, src, constants, ..Operands::default() },
+                );
                 // The cycle counter advances between blocks.
                 return Ok(Some(Exit::Next));
             }
@@ -77,6 +87,7 @@ impl Builder<'_> {
             "s_movrelsd_2_b32" => {
                 self.scalar_relative(instruction, Relative::Separately, Type::U32)?
             }
+            _ if self.scalar_float(mnemonic, instruction)? => {}
             _ => self.arithmetic(mnemonic, dst, src)?,
         }
         Ok(None)
@@ -84,7 +95,7 @@ impl Builder<'_> {
 
     /// The instructions that always end a block.
     fn control(&mut self, mnemonic: &str, instruction: &Scalar) -> Lowered<Option<Exit>> {
-        let Scalar { dst, src, immediate } = *instruction;
+        let Scalar { dst, src, immediate, .. } = *instruction;
         let target = self.next_pc.wrapping_add_signed(4 * i64::from(immediate as i16));
         let wave64 = self.banks() == 2;
         let mut branch = |register, zero| {
@@ -95,6 +106,8 @@ impl Builder<'_> {
         Ok(Some(match mnemonic {
             "s_endpgm" => Exit::End,
             "s_barrier" => Exit::Barrier,
+            "s_barrier_signal" if src[0] == Operand::Integer(-1) => Exit::Barrier,
+            "s_sleep_var" => Exit::Sleep { cycles: 64 },
             "s_sleep" => Exit::Sleep { cycles: 64 * u32::from(immediate & 0x7f) },
             "s_branch" => Exit::Branch { condition: Condition::ALWAYS, target },
             "s_cbranch_scc0" => branch(sgpr::SCC, true)?,
@@ -197,7 +210,18 @@ impl Builder<'_> {
     }
 
     pub fn scalar_memory(&mut self, mnemonic: &str, instruction: &ScalarMemory) -> Lowered {
+        if mnemonic.contains("_prefetch_") {
+            return Ok(());
+        }
+        if let "s_memtime" | "s_memrealtime" = mnemonic {
+            let dst = self.scalar_destination(instruction.dst, 2)?.into();
+            let clock = if mnemonic == "s_memtime" { scalar::CYCLES } else { scalar::REAL_TIME };
+            self.emit(clock, Operands { dst, ..Operands::default() });
+            return Ok(());
+        }
         let (routine, base_words, bits): (Routine, _, _) = match mnemonic.rsplit_once("_b") {
+            _ if mnemonic.starts_with("s_load_u") => (scalar::SMALL_LOAD, 2, &mnemonic[8..]),
+            _ if mnemonic.starts_with("s_load_i") => (scalar::SMALL_SIGNED_LOAD, 2, &mnemonic[8..]),
             Some(("s_load", bits)) if self.strict().is_some() && !instruction.coherent => {
                 (strict::SCALAR_LOAD, 2, bits)
             }
@@ -207,7 +231,7 @@ impl Builder<'_> {
             _ => return Err(NOT_SIMULATED),
         };
         let bytes = (bits.parse::<u32>().or(Err(NOT_SIMULATED))? / 8) as u8;
-        let dst = self.scalar_destination(instruction.dst, bytes / 4)?;
+        let dst = self.scalar_destination(instruction.dst, bytes.div_ceil(4))?;
         let Operand::Sgpr(base) = instruction.base else { return Err(BAD_OPERAND) };
         if dst != sgpr::DISCARD && dst + bytes / 4 > sgpr::VCC + 2 {
             return Err(BAD_OPERAND);

@@ -6,12 +6,12 @@
 
 use super::builder::{Builder, Pass, Place, part};
 use super::{BAD_OPERAND, Lowered, NOT_SIMULATED};
-use crate::decode::{Operand, Vector};
+use crate::decode::{Field, Operand, Rest, Vector};
 use crate::mode::{Mode, Precision, Round};
 use crate::ops::{self, Denormals, Operation, Type, approximate, modifier};
 use crate::step::Operands;
-use crate::strict::Use;
-use crate::wave::sgpr;
+use crate::strict::{Part, Use};
+use crate::wave::{row, sgpr};
 
 /// A source, and what is to be done to it.
 #[derive(Debug, Clone, Copy)]
@@ -36,8 +36,8 @@ pub struct Output {
 /// The SGPRs that give and take a bit for each lane of the wave.
 #[derive(Debug, Clone, Copy)]
 pub struct Masks {
-    input: u8,
-    output: u8,
+    pub input: u8,
+    pub output: u8,
 }
 
 impl Masks {
@@ -46,6 +46,12 @@ impl Masks {
 
 pub fn bit(field: u8, position: usize) -> bool {
     field >> position & 1 != 0
+}
+
+impl Field {
+    fn part(self) -> Part {
+        if self.width == 32 { Part::Whole } else { Part::half(self.start >= 16) }
+    }
 }
 
 impl Vector {
@@ -72,13 +78,20 @@ impl Builder<'_> {
         if self.exchange(mnemonic, instruction)? || self.packed(mnemonic, instruction)? {
             return Ok(());
         }
-        let moved = self.strict().and_then(|seed| approximate::operation(mnemonic, seed));
-        let mut operation = moved.or_else(|| ops::vector(mnemonic)).ok_or(NOT_SIMULATED)?;
+        if let Some(name) = mnemonic.strip_prefix("v_s_") {
+            return self.on_one_lane(&format!("v_{name}"), instruction);
+        }
+        let mut operation = self.vector_operation(mnemonic).ok_or(NOT_SIMULATED)?;
         // Their shift is 16 bits wide, which is worth a step only if it is in the upper half.
         if matches!(mnemonic, "v_alignbit_b32" | "v_alignbyte_b32") && bit(instruction.op_sel, 2) {
             operation.sources[2] = Type::U16;
         }
         self.lanewise(&operation, instruction)
+    }
+
+    pub fn vector_operation(&self, mnemonic: &str) -> Option<Operation> {
+        let moved = self.strict().and_then(|seed| approximate::operation(mnemonic, seed));
+        moved.or_else(|| ops::vector(mnemonic))
     }
 
     /// Two instructions at once. The first's result is held back if the second reads that register.
@@ -105,7 +118,13 @@ impl Builder<'_> {
     pub fn lanewise(&mut self, operation: &Operation, instruction: &Vector) -> Lowered {
         let (first, high) = instruction.destination(operation.result);
         let first = if operation.result == Type::Flag { 0 } else { first };
-        let dst = self.result(first, operation.result, high)?;
+        let dst = match instruction.result_field {
+            Some((field, rest)) => {
+                let part = if rest == Rest::Kept { field.part() } else { Part::Whole };
+                self.vector_operand(Use { first, count: 1, part, written: true })?
+            }
+            None => self.result(first, operation.result, high)?,
+        };
         let (mut inputs, mut masks) = (Vec::new(), Masks::NONE);
         for (position, &ty) in operation.sources.iter().enumerate() {
             match ty {
@@ -125,15 +144,58 @@ impl Builder<'_> {
         if operation.writes_flag {
             masks.output = self.scalar_destination(instruction.scalar_dst, self.banks())?;
         }
-        if instruction.dpp.is_some() && inputs.iter().any(|input| input.ty.words() != 1) {
+        let has_fields = instruction.source_fields[0].is_some();
+        let is_wide = inputs.iter().any(|input| input.ty.words() != 1);
+        if instruction.dpp.is_some() && is_wide
+            || has_fields && (is_wide || operation.result.words() > 1)
+        {
             return Err(BAD_OPERAND);
         }
         self.each_pass(|this, pass| {
             let mut inputs = inputs.clone();
             let pass = this.apply_dpp(pass, instruction, &mut inputs[0].place)?;
-            this.operate(pass, operation, &inputs, masks, instruction.output(pass.row(dst), high));
+            for (input, field) in inputs.iter_mut().zip(instruction.source_fields) {
+                field
+                    .into_iter()
+                    .for_each(|field| input.place = this.extract(pass, input.place, field));
+            }
+            let row = pass.row(dst);
+            let Some((field, rest)) = instruction.result_field else {
+                this.operate(pass, operation, &inputs, masks, instruction.output(row, high));
+                return Ok(());
+            };
+            let result = this.save(row::ZERO);
+            this.operate(pass, operation, &inputs, masks, instruction.output(result, false));
+            this.deposit(pass, row, result, field, rest);
             Ok(())
         })
+    }
+
+    /// A field of a source, moved to its low end and extended.
+    fn extract(
+        &mut self,
+        pass: Pass,
+        source: Place,
+        Field { start, width, signed }: Field,
+    ) -> Place {
+        let routine = if signed { modifier::SIGN_EXTEND } else { modifier::ZERO_EXTEND };
+        Place::Shared(self.derive(
+            routine,
+            pass.row(source),
+            [32 - start - width, 32 - width].map(u32::from),
+        ))
+    }
+
+    /// Writes the low bits of `result` to a field of `dst`.
+    fn deposit(&mut self, pass: Pass, dst: u16, result: u16, field: Field, rest: Rest) {
+        let extended = self.extract(pass, Place::Shared(result), Field { start: 0, ..field });
+        let moved = self.derive(modifier::ZERO_EXTEND, pass.row(extended), [field.start.into(), 0]);
+        let written = if rest == Rest::Kept {
+            u32::MAX >> (32 - field.width) << field.start
+        } else {
+            u32::MAX
+        };
+        self.apply(pass, &modifier::merge().parameter(written), dst, &[moved, dst]);
     }
 
     pub fn input(&mut self, instruction: &Vector, position: usize, ty: Type) -> Lowered<Input> {
@@ -145,7 +207,15 @@ impl Builder<'_> {
             other => (other, bit(instruction.op_sel, position)),
         };
         let (abs, neg) = (bit(instruction.abs, position), bit(instruction.neg, position));
-        Ok(Input { place: self.place(operand, ty, part(ty, high))?, ty, high, abs, neg })
+        let field =
+            instruction.source_fields.get(position).copied().flatten().filter(|it| it.width < 32);
+        Ok(Input {
+            place: self.place(operand, ty, field.map_or(part(ty, high), Field::part))?,
+            ty,
+            high,
+            abs,
+            neg,
+        })
     }
 
     /// One pass of an operation, from its sources to its destination.

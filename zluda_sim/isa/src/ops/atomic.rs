@@ -2,6 +2,7 @@
 
 use super::float::Float;
 use crate::mode::Mode;
+use half::{bf16, f16};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -13,9 +14,12 @@ pub enum Atomic {
     CompareSwapFloat,
     Add,
     AddFloat,
+    AddHalves,
+    AddBfloats,
     Subtract,
     SubtractReversed,
     SubtractSaturating,
+    SubtractIfEnough,
     Increment,
     Decrement,
     MinSigned,
@@ -40,6 +44,9 @@ impl Atomic {
             ("cmpswap" | "cmpstore", _) => Atomic::CompareSwap,
             ("add", "f") => Atomic::AddFloat,
             ("add", _) => Atomic::Add,
+            ("pkadd", "f") => Atomic::AddHalves,
+            ("pkadd", _) => Atomic::AddBfloats,
+            ("condsub", _) => Atomic::SubtractIfEnough,
             ("sub", _) => Atomic::Subtract,
             ("rsub", _) => Atomic::SubtractReversed,
             ("csub", _) => Atomic::SubtractSaturating,
@@ -61,8 +68,8 @@ impl Atomic {
     }
 
     pub fn is_float(self) -> bool {
-        use Atomic::{AddFloat, CompareSwapFloat, MaxFloat, MinFloat};
-        matches!(self, AddFloat | CompareSwapFloat | MinFloat | MaxFloat)
+        use Atomic::{AddBfloats, AddFloat, AddHalves, CompareSwapFloat, MaxFloat, MinFloat};
+        matches!(self, AddFloat | AddHalves | AddBfloats | CompareSwapFloat | MinFloat | MaxFloat)
     }
 
     pub fn takes_second_datum(self) -> bool {
@@ -71,6 +78,11 @@ impl Atomic {
             Atomic::CompareSwap | Atomic::CompareSwapFloat | Atomic::MaskOr | Atomic::Wrap
         )
     }
+}
+
+fn in_pairs(a: u32, b: u32, operation: fn(u16, u16) -> u16) -> u32 {
+    let half = |at: u32| u32::from(operation((a >> at) as u16, (b >> at) as u16)) << at;
+    half(0) | half(16)
 }
 
 macro_rules! update {
@@ -86,6 +98,13 @@ macro_rules! update {
                     Atomic::CompareSwap | Atomic::CompareSwapFloat => old,
                     Atomic::Add => old.wrapping_add(data),
                     Atomic::AddFloat => (float(old) + float(data)).to_bits(),
+                    Atomic::AddHalves => in_pairs(old as u32, data as u32, |a, b| {
+                        (f16::from_bits(a) + f16::from_bits(b)).to_bits()
+                    }) as $word,
+                    Atomic::AddBfloats => in_pairs(old as u32, data as u32, |a, b| {
+                        (bf16::from_bits(a) + bf16::from_bits(b)).to_bits()
+                    }) as $word,
+                    Atomic::SubtractIfEnough => old.checked_sub(data).unwrap_or(old),
                     Atomic::Subtract => old.wrapping_sub(data),
                     Atomic::SubtractReversed => data.wrapping_sub(old),
                     Atomic::SubtractSaturating => old.saturating_sub(data),

@@ -89,6 +89,14 @@ pub fn permlane(across: bool) -> Operation {
     .parameter(if across { 16 } else { 0 })
 }
 
+/// The same for their `_var` forms, in which each lane has its own selector.
+pub fn permlane_by_lane(across: bool) -> Operation {
+    lanewise!(|selector: u32, lane: Lane, flip: Parameter| -> u32 {
+        (lane.0 ^ flip.0) & 16 | selector & 15
+    })
+    .parameter(if across { 16 } else { 0 })
+}
+
 /// The pattern for `ds_bpermute_b32`, and the destinations for `ds_permute_b32`.
 pub fn addressed(offset: u16) -> Operation {
     lanewise!(|address: u32, offset: Parameter| -> u32 { address.wrapping_add(offset.0) / 4 % 32 })

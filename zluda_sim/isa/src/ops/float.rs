@@ -27,6 +27,8 @@ macro_rules! common {
             "v_max" => {
                 lanewise!(|a: $float, b: $float, mode: Mode| -> $float { a.greater(b, mode) })
             }
+            "v_minimum" => $make!(|a: $float, b: $float| -> $float { a.least(b) }),
+            "v_maximum" => $make!(|a: $float, b: $float| -> $float { a.greatest(b) }),
             "v_trunc" => $make!(|a: $float| -> $float { a.trunc().quieted() }),
             "v_ceil" => $make!(|a: $float| -> $float { a.ceil().quieted() }),
             "v_floor" => $make!(|a: $float| -> $float { a.floor().quieted() }),
@@ -81,6 +83,14 @@ fn single(mnemonic: &str) -> Option<Operation> {
         "v_maxmin_f32" => lanewise!(|a: f32, b: f32, c: f32, mode: Mode| -> f32 {
             a.greater(b, mode).lesser(c, mode)
         }),
+        "v_minimum3_f32" => serial!(|a: f32, b: f32, c: f32| -> f32 { a.least(b).least(c) }),
+        "v_maximum3_f32" => serial!(|a: f32, b: f32, c: f32| -> f32 { a.greatest(b).greatest(c) }),
+        "v_minimummaximum_f32" => {
+            serial!(|a: f32, b: f32, c: f32| -> f32 { a.least(b).greatest(c) })
+        }
+        "v_maximumminimum_f32" => {
+            serial!(|a: f32, b: f32, c: f32| -> f32 { a.greatest(b).least(c) })
+        }
         "v_med3_f32" => {
             serial!(|a: f32, b: f32, c: f32, mode: Mode| -> f32 { median(a, b, c, mode) })
         }
@@ -168,6 +178,10 @@ pub trait Float: Copy {
     fn lesser(self, other: Self, mode: Mode) -> Self;
     /// `v_max`, likewise.
     fn greater(self, other: Self, mode: Mode) -> Self;
+    /// `v_minimum`: any NaN wins.
+    fn least(self, other: Self) -> Self;
+    /// `v_maximum`, likewise.
+    fn greatest(self, other: Self) -> Self;
     /// `first` or `second` as `take_first` says, unless one is a NaN.
     fn choose(first: Self, second: Self, take_first: bool, mode: Mode) -> Self;
     /// The lower of the two, or a NaN if this is one.
@@ -199,6 +213,14 @@ macro_rules! float {
             fn greater(self, other: Self, mode: Mode) -> Self {
                 let above = (self > other) | (self == other) & self.is_sign_positive();
                 Self::choose(self, other, above, mode)
+            }
+            #[inline(always)]
+            fn least(self, other: Self) -> Self {
+                if self.is_nan() | other.is_nan() { self + other } else { self.lesser(other, Mode(0)) }
+            }
+            #[inline(always)]
+            fn greatest(self, other: Self) -> Self {
+                if self.is_nan() | other.is_nan() { self + other } else { self.greater(other, Mode(0)) }
             }
             #[inline(always)]
             fn choose(first: Self, second: Self, take_first: bool, mode: Mode) -> Self {

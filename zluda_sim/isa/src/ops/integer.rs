@@ -219,6 +219,22 @@ fn packed_bytes(mnemonic: &str) -> Option<Operation> {
     Some(match mnemonic {
         "v_dot4_i32_iu8" => dot!(8),
         "v_dot8_i32_iu4" => dot!(4),
+        "v_dot4_i32_i8" => packed_bytes("v_dot4_i32_iu8")?.parameter(3),
+        "v_dot4c_i32_i8" => packed_bytes("v_dot4_i32_i8")?.accumulating(),
+        "v_dot8_i32_i4" => packed_bytes("v_dot8_i32_iu4")?.parameter(3),
+        "v_dot2_i32_i16" => {
+            serial!(|a: i32, b: i32, c: i32| -> i32 { dot_of_halves(a, b, c) as i32 }).saturating(
+                serial!(|a: i32, b: i32, c: i32| -> i32 {
+                    dot_of_halves(a, b, c).clamp(i32::MIN.into(), i32::MAX.into()) as i32
+                }),
+            )
+        }
+        "v_dot2_u32_u16" => {
+            serial!(|a: u32, b: u32, c: u32| -> u32 { unsigned_dot_of_halves(a, b, c) as u32 })
+                .saturating(serial!(|a: u32, b: u32, c: u32| -> u32 {
+                    unsigned_dot_of_halves(a, b, c).min(u32::MAX.into()) as u32
+                }))
+        }
         "v_dot4_u32_u8" => accumulated!(|a, b| dot::<8>(a, b, 0) as u32),
         "v_dot8_u32_u4" => accumulated!(|a, b| dot::<4>(a, b, 0) as u32),
         "v_sad_u8" => accumulated!(|a, b| byte_distance(a, b, false)),
@@ -330,6 +346,14 @@ pub fn dot<const WIDTH: u32>(a: u32, b: u32, signs: u32) -> i32 {
         sum += element(a, index * WIDTH, signs) * element(b, index * WIDTH, signs >> 1);
     }
     sum
+}
+
+fn dot_of_halves(a: i32, b: i32, c: i32) -> i64 {
+    signed_wide(a << 16 >> 16, b << 16 >> 16) + signed_wide(a >> 16, b >> 16) + i64::from(c)
+}
+
+fn unsigned_dot_of_halves(a: u32, b: u32, c: u32) -> u64 {
+    wide(a & 0xffff, b & 0xffff) + wide(a >> 16, b >> 16) + u64::from(c)
 }
 
 /// The sum of the bytes' absolute differences. If `masked`, zero bytes of `reference` do not count.

@@ -27,20 +27,30 @@ pub mod flags {
     pub const NARROW: u32 = 1 << 10;
 }
 
-/// A WMMA instruction: its routine, its flags, and the registers in A and in B.
-pub fn instruction(mnemonic: &str) -> Option<(Routine, u32, u8)> {
+/// A WMMA instruction.
+pub struct Product {
+    pub routine: Routine,
+    pub flags: u32,
+    /// The length of a row of A.
+    pub words: u8,
+}
+
+pub fn instruction(mnemonic: &str) -> Option<Product> {
     const FLOAT: Routine = vectorized!(|wave, on, _| floating::<Host>(wave, on));
-    const BYTES: Routine = vectorized!(|wave, on, _| integer::<8>(wave, on));
-    const NIBBLES: Routine = Routine::plain(|wave, on, _| integer::<4>(wave, on));
-    Some(match mnemonic {
+    const BYTES: Routine = vectorized!(|wave, on, _| integer::<8>(wave, on, 4));
+    const NIBBLES: Routine = Routine::plain(|wave, on, _| integer::<4>(wave, on, 2));
+    const MORE_NIBBLES: Routine = Routine::plain(|wave, on, _| integer::<4>(wave, on, 4));
+    let (routine, flags, words) = match mnemonic {
         "v_wmma_f32_16x16x16_f16" => (FLOAT, 0, 8),
         "v_wmma_f32_16x16x16_bf16" => (FLOAT, flags::BFLOAT, 8),
         "v_wmma_f16_16x16x16_f16" => (FLOAT, flags::NARROW, 8),
         "v_wmma_bf16_16x16x16_bf16" => (FLOAT, flags::BFLOAT | flags::NARROW, 8),
         "v_wmma_i32_16x16x16_iu8" => (BYTES, 0, 4),
         "v_wmma_i32_16x16x16_iu4" => (NIBBLES, 0, 2),
+        "v_wmma_i32_16x16x32_iu4" => (MORE_NIBBLES, 0, 4),
         _ => return None,
-    })
+    };
+    Some(Product { routine, flags, words })
 }
 
 /// Checks that every 16 lanes of A and B are the same. The first constant is the wave's banks.
@@ -134,8 +144,8 @@ fn to_bfloat(bits: u32) -> u32 {
 }
 
 #[inline(always)]
-fn integer<const WIDTH: u32>(wave: &mut Wave, on: &Operands) -> Outcome {
-    let (registers, flags) = (WIDTH as u16 / 2, on.constants[1]);
+fn integer<const WIDTH: u32>(wave: &mut Wave, on: &Operands, registers: u16) -> Outcome {
+    let flags = on.constants[1];
     check_halves(wave, on, registers)?;
     let mut results = [[0; LANES]; SIZE / 2];
     for (pair, result) in results.iter_mut().enumerate() {

@@ -1,4 +1,4 @@
-//! What instructions do, as the RDNA3 manual defines them.
+//! What instructions do, as AMD's manuals define them.
 //!
 //! Most are a row in a table from mnemonic to [`Operation`]: a function of one lane's values, whose
 //! parameter types say how its operands are read. 16-bit instructions reuse 32-bit routines, because
@@ -13,6 +13,7 @@ pub mod exchange;
 mod float;
 mod integer;
 pub mod matrix;
+pub mod matrix_layout;
 pub mod modifier;
 mod operation;
 mod rounding;

@@ -98,6 +98,11 @@ pub fn narrow_to_bfloat() -> Operation {
     serial!(|a: f32| -> u32 { half::bf16::from_f32_const(a).to_bits().into() })
 }
 
+/// Takes the parameter's bits from the first source, and the others from the second.
+pub fn merge() -> Operation {
+    lanewise!(|new: u32, old: u32, bits: Parameter| -> u32 { new & bits.0 | old & !bits.0 })
+}
+
 /// Flushes what is below the number in the parameter.
 pub fn flush_single() -> Operation {
     lanewise!(|a: f32, smallest: Parameter| -> f32 { a.flushed(f32::from_bits(smallest.0)) })

@@ -6,7 +6,7 @@ use super::space::Resource;
 use crate::FaultKind;
 use crate::host::Routine;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::step::{Context, Operands};
+use crate::step::{Context, Operands, Outcome};
 use crate::wave::{Wave, sgpr};
 use std::sync::LazyLock;
 use std::sync::atomic::{Ordering, fence};
@@ -48,6 +48,9 @@ fn arithmetic(mnemonic: &str) -> Option<Operation> {
         "s_max_i32" => scalar!(|a: i32, b: i32| -> (i32, bool) { (a.max(b), a >= b) }),
         "s_max_u32" => scalar!(|a: u32, b: u32| -> (u32, bool) { (a.max(b), a >= b) }),
         "s_mul_i32" | "s_mulk_i32" => scalar!(|a: i32, b: i32| -> i32 { a.wrapping_mul(b) }),
+        "s_add_nc_u64" => scalar!(|a: u64, b: u64| -> u64 { a.wrapping_add(b) }),
+        "s_sub_nc_u64" => scalar!(|a: u64, b: u64| -> u64 { a.wrapping_sub(b) }),
+        "s_mul_u64" => scalar!(|a: u64, b: u64| -> u64 { a.wrapping_mul(b) }),
         "s_mul_hi_u32" => scalar!(|a: u32, b: u32| -> u32 { a.carrying_mul(b, 0).1 }),
         "s_mul_hi_i32" => {
             scalar!(|a: i32, b: i32| -> i32 { ((i64::from(a) * i64::from(b)) >> 32) as i32 })
@@ -89,6 +92,7 @@ macro_rules! bitwise {
             "s_bcnt0_i32" => scalar!(|a: $word| -> (u32, bool) { tested(a.count_zeros()) }),
             "s_bcnt1_i32" => scalar!(|a: $word| -> (u32, bool) { tested(a.count_ones()) }),
             "s_ctz_i32" => scalar!(|a: $word| -> u32 { position(a != 0, a.trailing_zeros()) }),
+            "s_ff0_i32" => scalar!(|a: $word| -> u32 { position(!a != 0, a.trailing_ones()) }),
             "s_clz_i32" => scalar!(|a: $word| -> u32 { position(a != 0, a.leading_zeros()) }),
             "s_cls" | "s_cls_i32" => scalar!(|a: $signed| -> u32 {
                 let differing = if a < 0 { !a } else { a };
@@ -237,7 +241,8 @@ pub const SET_MODE: Routine = Routine::plain(|wave, on, _| {
 /// The hardware register that holds the mode.
 pub const MODE_REGISTER: u32 = 1;
 
-/// `s_getreg_b32`. The constants are the register and the mask of the field.
+/// `s_getreg_b32`. The constants are the register and the mask of the field. The first source says
+/// whether the cycle counter has 64 bits, and not 20.
 pub const GET_REGISTER: Routine = Routine::plain(|wave, on, _| {
     let [register, mask] = on.constants;
     let value = match register {
@@ -251,10 +256,18 @@ pub const GET_REGISTER: Routine = Routine::plain(|wave, on, _| {
         // HW_ID1
         23 => wave.hardware_id,
         // SHADER_CYCLES
-        29 => wave.cycles as u32 & 0xf_ffff,
+        29 if on.src[0] == 0 => wave.cycles as u32 & 0xf_ffff,
+        29 => wave.cycles as u32,
+        30 if on.src[0] != 0 => (wave.cycles >> 32) as u32,
         _ => Err(FaultKind::IllegalInstruction("the hardware register is not simulated"))?,
     };
     wave.set_sgpr(on.dst as u8, (value & mask) >> mask.trailing_zeros());
+    Ok(())
+});
+
+/// `s_memtime`.
+pub const CYCLES: Routine = Routine::plain(|wave, on, _| {
+    wave.set_sgpr_pair(on.dst as u8, wave.cycles);
     Ok(())
 });
 
@@ -275,12 +288,34 @@ pub const DRAIN_STORES: Routine = Routine::plain(|_, _, _| {
 pub const LOAD: Routine =
     Routine::plain(|wave, on, context| Ok(load(wave, on, context).map(drop)?));
 
+/// `s_load_u8` and `s_load_u16`.
+pub const SMALL_LOAD: Routine = Routine::plain(small_load::<false>);
+pub const SMALL_SIGNED_LOAD: Routine = Routine::plain(small_load::<true>);
+
+fn small_load<const SIGNED: bool>(
+    wave: &mut Wave,
+    on: &Operands,
+    context: &mut Context,
+) -> Outcome {
+    let (bytes, mut word) = (u32::from(on.transfer.bytes), [0]);
+    let address = address(wave, on) & !u64::from(bytes - 1);
+    context.statistics.bytes_read += u64::from(bytes);
+    context.memory.read_words(address & !3, &mut word)?;
+    let value = extract((word[0] >> (address % 4 * 8)).into(), bytes << 19, SIGNED);
+    wave.set_sgpr(on.dst as u8, value as u32);
+    Ok(())
+}
+
+#[inline(always)]
+fn address(wave: &Wave, Operands { transfer, .. }: &Operands) -> u64 {
+    let offset = i64::from(transfer.offset) + i64::from(wave.sgpr(transfer.scalar_offset));
+    wave.sgpr_pair(transfer.base).wrapping_add_signed(offset)
+}
+
 /// Runs `s_load_*`, and gives its address.
 #[inline(always)]
 pub fn load(wave: &mut Wave, on: &Operands, context: &mut Context) -> Result<u64, FaultKind> {
-    let transfer = on.transfer;
-    let offset = i64::from(transfer.offset) + i64::from(wave.sgpr(transfer.scalar_offset));
-    let address = wave.sgpr_pair(transfer.base).wrapping_add_signed(offset) & !3;
+    let (transfer, address) = (on.transfer, address(wave, on) & !3);
     let words = &mut wave.sgprs[on.dst.into()..][..usize::from(transfer.bytes / 4)];
     context.statistics.bytes_read += u64::from(transfer.bytes);
     context.memory.read_words(address, words).map(|()| address)

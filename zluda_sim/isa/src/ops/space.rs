@@ -196,6 +196,24 @@ unsafe impl Space for Lds {
 pub struct Scratch;
 
 impl Scratch {
+    #[inline(always)]
+    fn window_of(wave: &mut Wave, addresses: Row, request: Request) -> Option<Window> {
+        let stride = wave.scratch.stride();
+        let last = wave.scratch.limit(request.write).checked_sub(request.bytes)?;
+        Some(Window {
+            base: wave.scratch.share(request.on.first_lane.into()),
+            length: 32 * stride,
+            offsets: each_lane(|lane| {
+                if addresses[lane] <= last {
+                    lane as u32 * stride + addresses[lane]
+                } else {
+                    u32::MAX
+                }
+            }),
+            lanes: wave.sgpr(request.on.exec),
+        })
+    }
+
     fn target(
         wave: &mut Wave,
         address: u32,
@@ -214,21 +232,7 @@ unsafe impl Space for Scratch {
 
     #[inline(always)]
     fn window<Host: Simd>(wave: &mut Wave, _: &mut Context, request: Request) -> Option<Window> {
-        let stride = wave.scratch.stride();
-        let last = wave.scratch.limit(request.write).checked_sub(request.bytes)?;
-        let addresses: Row = each_lane(segment_addresses(wave, request.on));
-        Some(Window {
-            base: wave.scratch.share(request.on.first_lane.into()),
-            length: 32 * stride,
-            offsets: each_lane(|lane| {
-                if addresses[lane] <= last {
-                    lane as u32 * stride + addresses[lane]
-                } else {
-                    u32::MAX
-                }
-            }),
-            lanes: wave.sgpr(request.on.exec),
-        })
+        Self::window_of(wave, each_lane(segment_addresses(wave, request.on)), request)
     }
 
     fn locate(
@@ -294,7 +298,28 @@ pub struct Resource {
     range_check: u32,
 }
 
+/// Where a wave's scratch lies for gfx10, which reaches it as a swizzled buffer. No memory is there.
+const SCRATCH_BASE: u64 = 0xffff << 32;
+
 impl Resource {
+    /// The descriptor of all waves' scratch, and the offset that a wave must add to its base.
+    pub fn for_scratch(wave_size: u32) -> (u128, u32) {
+        const WAVE_OFFSET: u32 = 1 << 30;
+        let address = (SCRATCH_BASE - u64::from(WAVE_OFFSET)) | 1 << 63;
+        let flags = 2 << 28 | 1 << 24 | 1 << 23 | (wave_size / 8).ilog2() << 21;
+        (u128::from(join(u32::MAX, flags)) << 64 | u128::from(address), WAVE_OFFSET)
+    }
+
+    /// If it is that, each lane's address in its own scratch. A scalar offset counts all lanes' bytes.
+    #[inline(always)]
+    fn scratch_addresses(&self, wave: &Wave, on: &Operands) -> Option<Row> {
+        let start = self.base.checked_sub(SCRATCH_BASE).filter(|_| self.adds_lane)?;
+        let start = (start + u64::from(wave.sgpr(on.transfer.scalar_offset))) / self.index_stride;
+        let (start, offsets) =
+            ((start as u32).wrapping_add_signed(on.transfer.offset), wave.row(on.src[0]));
+        Some(each_lane(|lane| start.wrapping_add(offsets[lane])))
+    }
+
     /// The descriptor in four SGPRs.
     #[inline(always)]
     pub fn at(wave: &Wave, first: u8) -> Self {
@@ -303,7 +328,8 @@ impl Resource {
             base: address & ((1 << 48) - 1),
             stride: address >> 48 & 0x3fff,
             records: wave.sgpr(first + 2).into(),
-            swizzle: (address >> 62 != 0).then_some(2 << (address >> 62)),
+            // gfx10 has only the upper bit, for words. Later GPUs reserve that value.
+            swizzle: [None, Some(4), Some(4), Some(16)][(address >> 62) as usize],
             index_stride: 8 << (flags >> 21 & 3),
             adds_lane: flags >> 23 & 1 != 0,
             range_check: flags >> 28 & 3,
@@ -332,8 +358,10 @@ impl Resource {
 /// `buffer_*`. What fails the range check loads as zero and is not stored, word by word.
 pub struct Buffer;
 
-// SAFETY: the pointers come from the view of mapped memory.
+// SAFETY: the pointers come from the view of mapped memory, or from scratch.
 unsafe impl Space for Buffer {
+    const REGION: Option<Region> = None;
+
     #[inline(always)]
     fn window<Host: Simd>(
         wave: &mut Wave,
@@ -343,7 +371,8 @@ unsafe impl Space for Buffer {
         let Request { on, write, .. } = request;
         let resource = Resource::at(wave, on.transfer.base);
         if resource.range_check != 3 || resource.stride != 0 || resource.swizzle.is_some() {
-            return None;
+            let addresses = resource.scratch_addresses(wave, on).filter(|_| request.bytes <= 4)?;
+            return Scratch::window_of(wave, addresses, request);
         }
         let start = u64::from(wave.sgpr(on.transfer.scalar_offset)) + on.transfer.offset as u64;
         let room = resource.records.saturating_sub(start) as u32;
@@ -384,6 +413,9 @@ unsafe impl Space for Buffer {
             return Err(FaultKind::IllegalInstruction(
                 "the access spans a swizzled buffer's elements",
             ));
+        }
+        if let Some(addresses) = resource.scratch_addresses(wave, on) {
+            return Scratch::target(wave, addresses[lane], request, lane);
         }
         match resource.room(index, offset, scalar_offset) {
             room if room >= wanted => global_target(context.memory, address, wanted as u32, write),

@@ -3,10 +3,11 @@
 //! An operation is done only once a wait proves it. Vector loads return in order, and so do LDS
 //! operations. Scalar loads share `lgkmcnt` with LDS and return in any order, so only a count of
 //! zero covers one, and none of them helps to prove that an LDS operation is done. Messages
-//! are a third kind on that counter, in order among themselves.
+//! are a third kind on that counter, in order among themselves. gfx12 gives LDS a counter of its own.
 
 use super::Violation;
 use super::facts::{Class, Facts, Wait};
+use crate::Generation;
 use crate::wave::Wave;
 use std::collections::VecDeque;
 
@@ -21,7 +22,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    fn issue(&mut self) {
+    pub fn issue(&mut self) {
         self.issued += 1;
         self.wait(CAPACITY);
     }
@@ -44,7 +45,7 @@ struct Load {
 }
 
 pub struct Counters {
-    loads: Queue,
+    pub loads: Queue,
     pub stores: Queue,
     pub lds: Queue,
     vgprs: Vec<[Load; 2]>,
@@ -68,11 +69,15 @@ impl Counters {
     /// Fails if the instruction names a register that a load may still write.
     pub fn check(&self, facts: &Facts) -> Result<(), Violation> {
         let registers = &facts.registers;
+        let [for_loads, for_lds, for_scalars] = match facts.generation {
+            Generation::Rdna4 => ["s_wait_loadcnt", "s_wait_dscnt", "s_wait_kmcnt"],
+            _ => ["s_waitcnt vmcnt", "s_waitcnt lgkmcnt", "s_waitcnt lgkmcnt"],
+        };
         let early = self.sgprs & (registers.scalar_sources | registers.scalar_results);
         if early != 0 {
             let register = early.trailing_zeros() as u8;
             let load = self.scalar_loads[usize::from(register)];
-            return Err(Violation::Unwaited { file: 's', register, counter: "lgkmcnt", load });
+            return Err(Violation::Unwaited { file: 's', register, wait: for_scalars, load });
         }
         if self.loads.is_idle() && self.lds.is_idle() {
             return Ok(());
@@ -85,15 +90,15 @@ impl Counters {
             };
             for register in operand.registers() {
                 for load in &self.vgprs[register][operand.part.halves()] {
-                    let counter = if load.vector_ticket > self.loads.done && !after_vector {
-                        "vmcnt"
+                    let wait = if load.vector_ticket > self.loads.done && !after_vector {
+                        for_loads
                     } else if load.lds_ticket > self.lds.done && !after_lds {
-                        "lgkmcnt"
+                        for_lds
                     } else {
                         continue;
                     };
                     let (register, load) = (register as u8, load.offset);
-                    return Err(Violation::Unwaited { file: 'v', register, counter, load });
+                    return Err(Violation::Unwaited { file: 'v', register, wait, load });
                 }
             }
         }
@@ -146,12 +151,12 @@ impl Counters {
         let queues = [
             (&mut self.loads, wait.loads),
             (&mut self.stores, wait.stores),
-            (&mut self.lds, wait.lgkm),
+            (&mut self.lds, wait.lds),
         ];
         for (queue, count) in queues {
             queue.wait(count.map_or(CAPACITY, |count| u64::from(count) + more));
         }
-        let Some(outstanding) = wait.lgkm.map(|count| usize::from(count) + more as usize) else {
+        let Some(outstanding) = wait.scalar.map(|count| usize::from(count) + more as usize) else {
             return;
         };
         let answered = self.answers.drain(..self.answers.len().saturating_sub(outstanding));

@@ -1,5 +1,6 @@
 //! What the checks need to know of an instruction. Lowering works it out once.
 
+use crate::Generation;
 use crate::decode::{Addressing, Form, Instruction, Operand, Scalar};
 use crate::wave::sgpr;
 use std::ops::Range;
@@ -36,7 +37,7 @@ pub struct Use {
 }
 
 impl Use {
-    pub(super) fn registers(&self) -> Range<usize> {
+    pub fn registers(&self) -> Range<usize> {
         usize::from(self.first)..usize::from(self.first) + usize::from(self.count)
     }
 
@@ -78,7 +79,9 @@ impl Registers {
 pub(super) struct Wait {
     pub loads: Option<u8>,
     pub stores: Option<u8>,
-    pub lgkm: Option<u8>,
+    pub lds: Option<u8>,
+    /// Scalar loads and messages, which before gfx12 share LDS's counter.
+    pub scalar: Option<u8>,
     /// The SGPR that is added to the count.
     pub register: u8,
 }
@@ -107,6 +110,12 @@ pub(super) enum Class {
     /// Waits until every vector ALU instruction has written its result.
     AluWait,
     Invalidate(Cache),
+    /// gfx12's operation on this many levels of cache. An invalidation counts as a load, and a write-back as a store.
+    Maintain {
+        levels: u8,
+        invalidates: bool,
+        writes_back: bool,
+    },
     /// A call or a return.
     Call,
     ScalarLoad,
@@ -122,6 +131,7 @@ pub(super) enum Class {
 
 #[derive(Debug)]
 pub struct Facts {
+    pub(super) generation: Generation,
     pub(super) offset: i64,
     pub(super) class: Class,
     pub(super) registers: Registers,
@@ -129,12 +139,22 @@ pub struct Facts {
 
 impl Facts {
     /// `offset` is the instruction's distance from the kernel's first.
-    pub fn new(instruction: &Instruction, offset: i64, registers: Registers) -> Self {
-        let class = match (instruction.mnemonic, &instruction.form) {
+    pub fn new(
+        generation: Generation,
+        instruction: &Instruction,
+        offset: i64,
+        registers: Registers,
+    ) -> Self {
+        let class = match (instruction.name.meaning, &instruction.form) {
             ("buffer_gl0_inv", _) => Class::Invalidate(Cache::L0),
             ("buffer_gl1_inv" | "s_gl1_inv", _) => Class::Invalidate(Cache::L1),
             ("s_dcache_inv", _) => Class::Invalidate(Cache::Scalar),
-            (mnemonic, Form::Scalar(scalar)) => scalar_class(mnemonic, scalar),
+            (mnemonic, &Form::Cache { levels }) => Class::Maintain {
+                levels,
+                invalidates: mnemonic.ends_with("inv"),
+                writes_back: mnemonic.contains("wb"),
+            },
+            (mnemonic, Form::Scalar(scalar)) => scalar_class(generation, mnemonic, scalar),
             (_, Form::ScalarMemory(_)) => Class::ScalarLoad,
             (mnemonic, Form::Vector(_) | Form::Dual(..)) => Class::Alu(alu(mnemonic)),
             (_, Form::Lds(_)) => Class::Memory { lds: true, vector: false },
@@ -143,24 +163,33 @@ impl Facts {
                 vector: true,
             },
         };
-        Facts { offset, class, registers }
+        Facts { generation, offset, class, registers }
     }
 }
 
-fn scalar_class(mnemonic: &str, &Scalar { dst, immediate, .. }: &Scalar) -> Class {
+fn scalar_class(
+    generation: Generation,
+    mnemonic: &str,
+    &Scalar { dst, immediate, .. }: &Scalar,
+) -> Class {
     let field = |low: u32| Some((immediate >> low & 63) as u8);
     let register = if let Operand::Sgpr(register) = dst { register } else { sgpr::ZERO };
-    let none = Wait { loads: None, stores: None, lgkm: None, register };
+    let wait =
+        |loads, stores, lds, scalar| Class::Wait(Wait { loads, stores, lds, scalar, register });
     match mnemonic {
-        "s_waitcnt" => {
-            Class::Wait(Wait { loads: field(10), lgkm: field(4), register: sgpr::ZERO, ..none })
+        "s_waitcnt" if generation == Generation::Rdna2 => {
+            wait(Some((immediate >> 14 << 4 | immediate & 15) as u8), None, field(8), field(8))
         }
-        "s_waitcnt_vmcnt" => Class::Wait(Wait { loads: field(0), ..none }),
-        "s_waitcnt_vscnt" => Class::Wait(Wait { stores: field(0), ..none }),
-        "s_waitcnt_lgkmcnt" => Class::Wait(Wait { lgkm: field(0), ..none }),
-        "s_wait_idle" => {
-            Class::Wait(Wait { loads: Some(0), stores: Some(0), lgkm: Some(0), ..none })
-        }
+        "s_waitcnt" if generation == Generation::Rdna3 => wait(field(10), None, field(4), field(4)),
+        "s_waitcnt_vmcnt" | "s_wait_loadcnt" => wait(field(0), None, None, None),
+        "s_waitcnt_vscnt" | "s_wait_storecnt" => wait(None, field(0), None, None),
+        "s_waitcnt_lgkmcnt" => wait(None, None, field(0), field(0)),
+        "s_wait_dscnt" => wait(None, None, field(0), None),
+        "s_wait_kmcnt" => wait(None, None, None, field(0)),
+        "s_wait_loadcnt_dscnt" => wait(field(8), None, field(0), None),
+        "s_wait_storecnt_dscnt" => wait(None, field(8), field(0), None),
+        // gfx12 keeps `s_waitcnt` only as a wait for everything.
+        "s_wait_idle" | "s_waitcnt" => wait(Some(0), Some(0), Some(0), Some(0)),
         "s_waitcnt_depctr" if immediate >> 12 == 0 => Class::AluWait,
         "s_setpc_b64" | "s_swappc_b64" | "s_call_b64" => Class::Call,
         "s_sendmsg_rtn_b32" | "s_sendmsg_rtn_b64" => Class::Message,

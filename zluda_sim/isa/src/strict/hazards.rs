@@ -1,9 +1,10 @@
-//! The dependencies between vector ALU instructions that gfx11 leaves to software.
+//! The dependencies between vector ALU instructions that gfx11 and gfx12 leave to software.
 //!
 //! The distances are those that LLVM keeps. It does not look into inline assembly.
 
 use super::Violation;
 use super::facts::{Alu, Class, Facts, Use};
+use crate::Generation;
 
 /// A transcendental result is safe once more than this many vector instructions have followed it,
 const TRANSCENDENTAL_SHADOW: u8 = 5;
@@ -23,9 +24,13 @@ pub struct Hazards {
 impl Hazards {
     pub fn check(&mut self, facts: &Facts) -> Result<(), Violation> {
         match facts.class {
+            _ if facts.generation == Generation::Rdna2 => {}
             Class::Alu(alu) => return self.alu(alu, facts),
             // These wait for the vector ALU.
-            Class::Memory { .. } | Class::Invalidate(_) | Class::AluWait => {
+            Class::Memory { .. }
+            | Class::Invalidate(_)
+            | Class::Maintain { .. }
+            | Class::AluWait => {
                 self.transcendentals = Default::default();
             }
             // LLVM takes a jump through a register to outlast every hazard.
@@ -50,7 +55,7 @@ impl Hazards {
         }
         let result = || registers.results().next().copied();
         match (alu, self.wmma.take()) {
-            (Alu::Transcendental, _) => {
+            (Alu::Transcendental, _) if facts.generation == Generation::Rdna3 => {
                 self.transcendentals.rotate_right(1);
                 self.transcendentals[0] = result().map(|result| (result, 0));
             }

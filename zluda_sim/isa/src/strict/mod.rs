@@ -130,9 +130,15 @@ impl Watch<'_> {
         wave.hazards.check(facts)?;
         match facts.class {
             Class::Wait(wait) => wave.counters.wait(wait, state),
-            Class::Invalidate(Cache::L0) => {
-                wave.l0 = history.tick();
-                group.l0 = wave.l0;
+            Class::Invalidate(Cache::L0) => [wave.l0, group.l0] = [history.tick(); 2],
+            Class::Maintain { levels, invalidates, writes_back } => {
+                if invalidates && levels > 0 {
+                    [wave.l0, group.l0] = [history.tick(); 2];
+                }
+                if invalidates && levels > 1 {
+                    group.l1 = wave.l0;
+                }
+                if writes_back { wave.counters.stores.issue() } else { wave.counters.loads.issue() }
             }
             Class::Invalidate(Cache::L1) => group.l1 = history.tick(),
             Class::Invalidate(Cache::Scalar) => group.scalar_lines.clear(),

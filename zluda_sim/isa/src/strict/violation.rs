@@ -7,15 +7,15 @@ use crate::Offset;
 #[non_exhaustive]
 pub enum Violation {
     /// A register is read or overwritten while a load may still write it.
-    #[error("{file}{register} is used before `s_waitcnt {counter}` has waited for the load at {}",
+    #[error("{file}{register} is used before `{wait}` has waited for the load at {}",
         Offset(*load))]
     Unwaited {
         /// `v` or `s`.
         file: char,
         /// The register's number.
         register: u8,
-        /// The counter that covers the load.
-        counter: &'static str,
+        /// The instruction that covers the load.
+        wait: &'static str,
         /// The load's distance from the kernel's first instruction.
         load: i64,
     },
@@ -34,7 +34,7 @@ pub enum Violation {
     },
     /// A wave reads what another stored before a barrier, through a cache that may predate it.
     #[error(
-        "{address:#x} is read after a barrier without `buffer_gl0_inv`, so the L0 cache may \
+        "{address:#x} is read after a barrier without an invalidation, so the L0 cache may \
         hide what wave {wave} stored"
     )]
     StaleAfterBarrier {
@@ -44,7 +44,9 @@ pub enum Violation {
         wave: u32,
     },
     /// A wave waits for a change that its caches hide.
-    #[error("the wave spins on a cached copy of {address:#x}, without `glc` or an invalidation")]
+    #[error(
+        "the wave spins on a cached copy of {address:#x}, without `glc`, a scope or an invalidation"
+    )]
     StaleSpin {
         /// The first byte accessed.
         address: u64,

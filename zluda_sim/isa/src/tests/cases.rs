@@ -1,10 +1,14 @@
 //! Runs every line of `tests/cases/*.txt` in both wave sizes.
 //!
+//! A file named for a GPU is for it alone. The others are written for gfx1101, and every generation runs
+//! the lines of them that it can assemble, but for those that end in `| gfx1101`.
+//!
 //! A line is `code | inputs | outputs`, with values worked out from the manual. A value is given as
 //! `v1=5` (every active lane), `s1=0xff`, `w1=-1` (a word of memory), `v2=1.5f`, `v2=1.5d` or
 //! `v2=7q` (two registers), `scc=1`, or `vcc=1` and `exec=1` (masks, where -1 is every lane).
 
-use super::harness::{Module, State, fixture, run_snippet, snippet};
+use super::harness::{Module, State, fixture, generations, gfx1101, run_snippet, snippet};
+use crate::Gpu;
 use std::fs;
 
 /// The words that a value's text means.
@@ -70,27 +74,58 @@ fn differences(got: &State, expected: &State, wave_size: u32) -> Vec<String> {
     found
 }
 
+/// Assembles the `cases`, and drops those that may be and must be dropped.
+fn assemble(gpu: &'static Gpu, wave_size: u32, cases: &mut Vec<(bool, Vec<&str>)>) -> Module {
+    loop {
+        let source = |(index, case): (_, &(_, Vec<&str>))| {
+            snippet(&format!("case{index}"), wave_size, case.1[0])
+        };
+        let sources = Vec::from_iter(cases.iter().enumerate().map(source));
+        let errors = match Module::try_assemble(gpu, &sources.concat(), wave_size) {
+            Ok(module) => return module,
+            Err(errors) => errors,
+        };
+        let line_of = |message: &str| {
+            message.split_once("code.s:")?.1.split(':').next()?.parse::<usize>().ok()
+        };
+        let wrong =
+            Vec::from_iter(errors.lines().filter(|it| it.contains("error:")).filter_map(line_of));
+        let (before, mut sources, mut end) = (cases.len(), sources.iter(), 0);
+        cases.retain(|&(is_own, _)| {
+            let start = end;
+            end += sources.next().unwrap().lines().count();
+            is_own || !wrong.iter().any(|line| (start + 1..=end).contains(line))
+        });
+        assert!(cases.len() < before, "{errors}");
+    }
+}
+
 #[test]
 fn every_case_changes_exactly_what_it_says() {
-    let mut files: Vec<_> =
-        fs::read_dir(fixture("cases")).unwrap().map(|file| file.unwrap().path()).collect();
+    let files = fs::read_dir(fixture("cases")).unwrap().map(|file| file.unwrap().path());
+    let mut files = Vec::from_iter(files.map(|it| {
+        (it.file_stem().unwrap().display().to_string(), fs::read_to_string(it).unwrap())
+    }));
     files.sort();
-    let text: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
     let mut failures = Vec::new();
-    for wave_size in [32, 64] {
-        let cases: Vec<Vec<&str>> = text
-            .lines()
-            .filter(|line| !line.is_empty() && !line.starts_with('#'))
-            .filter(|line| wave_size == 32 || !line.contains("v_dual"))
-            .map(|line| line.split(" | ").collect())
-            .collect();
-        assert!(!cases.is_empty());
-        let source =
-            |(index, case): (_, &Vec<&str>)| snippet(&format!("case{index}"), wave_size, case[0]);
-        let module =
-            Module::assemble(&cases.iter().enumerate().map(source).collect::<String>(), wave_size);
-        for (index, case) in cases.iter().enumerate() {
-            let [code, inputs, outputs] = case[..] else { panic!("{case:?} has not three parts") };
+    for (gpu, wave_size) in generations().into_iter().flat_map(|gpu| [(gpu, 32), (gpu, 64)]) {
+        let mut cases = Vec::new();
+        for (name, text) in
+            files.iter().filter(|(name, _)| name == gpu.name || !name.starts_with("gfx"))
+        {
+            let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+            let lines = lines.filter(|line| wave_size == 32 || !line.contains("v_dual"));
+            let lines = lines.map(|line| Vec::from_iter(line.split(" | ")));
+            let lines = lines.filter(|parts| parts.get(3).is_none_or(|only| *only == gpu.name));
+            cases.extend(lines.map(|parts| (name == gpu.name || gpu == gfx1101(), parts)));
+        }
+        let all = cases.len();
+        let module = assemble(gpu, wave_size, &mut cases);
+        assert!(4 * cases.len() > 3 * all, "{} has only {} cases of {all}", gpu.name, cases.len());
+        for (index, (_, case)) in cases.iter().enumerate() {
+            let [code, inputs, outputs, ..] = case[..] else {
+                panic!("{case:?} has not three parts")
+            };
             let mut state = State::default();
             assign(&mut state, inputs, u64::MAX);
             let got = run_snippet(&module, &format!("case{index}"), wave_size, &state);
@@ -100,9 +135,9 @@ fn every_case_changes_exactly_what_it_says() {
                 |fault| vec![fault.to_string()],
                 |got| differences(&got, &state, wave_size),
             );
-            failures.extend(
-                wrong.iter().map(|wrong| format!("wave{wave_size} `{code}` on {inputs}: {wrong}")),
-            );
+            failures.extend(wrong.iter().map(|wrong| {
+                format!("{} wave{wave_size} `{code}` on {inputs}: {wrong}", gpu.name)
+            }));
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));

@@ -1,7 +1,9 @@
 //! Runs clang's code for `tests/kernels/functions.c`, and compares with the same C run on the host.
 
-use super::harness::{GPU, Module, devices, dispatch, fixture, llvm, output, random, with_mapped};
-use crate::Dispatch;
+use super::harness::{
+    Module, devices_of, dispatch, fixture, generations, llvm, output, random, with_mapped,
+};
+use crate::{Dispatch, Gpu};
 use std::fs::{self, File};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -67,19 +69,29 @@ static EXPECTED: LazyLock<Vec<(String, Vec<u64>)>> = LazyLock::new(|| {
 });
 
 fn check(options: &[&str]) {
+    generations().into_iter().for_each(|gpu| check_on(gpu, options));
+}
+
+fn check_on(gpu: &'static Gpu, options: &[&str]) {
     let object = tempfile::NamedTempFile::new().unwrap();
     output(
         llvm("clang")
-            .args(["-target", "amdgcn-amd-amdhsa", &format!("-mcpu={GPU}"), "-nogpulib", "-c"])
+            .args([
+                "-target",
+                "amdgcn-amd-amdhsa",
+                &format!("-mcpu={}", gpu.name),
+                "-nogpulib",
+                "-c",
+            ])
             .args(FLAGS.iter().chain(options))
             .arg(fixture("kernels/functions.c"))
             .arg("-o")
             .arg(object.path()),
     );
-    let (module, arguments) = (Module::link(object.path()), arguments());
+    let (module, arguments) = (Module::link(gpu, object.path()), arguments());
     let mut failures = Vec::new();
     assert!(!EXPECTED.is_empty());
-    for device in devices() {
+    for device in devices_of(gpu) {
         for (function, expected) in EXPECTED.iter() {
             for (suffix, count, size) in [("lanes", ROWS, 64), ("waves", ROWS_BY_WAVE, 1)] {
                 let (name, mut rows) =
@@ -90,7 +102,7 @@ fn check(options: &[&str]) {
                         module.run(&device, &name, &Dispatch { private_segment_size: 1024, ..grid })
                     })
                 })
-                .unwrap_or_else(|fault| panic!("{name}: {fault}"));
+                .unwrap_or_else(|fault| panic!("{name} on {}: {fault}", gpu.name));
                 let wrong = rows.iter().zip(expected).find(|(row, expected)| row[3] != **expected);
                 failures.extend(
                     wrong.map(|(row, expected)| {
@@ -100,7 +112,7 @@ fn check(options: &[&str]) {
             }
         }
     }
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(failures.is_empty(), "{}: {}", gpu.name, failures.join("\n"));
 }
 
 #[test]

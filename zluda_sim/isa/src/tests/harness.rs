@@ -1,7 +1,8 @@
 //! Builds code objects with LLVM, loads them, and runs snippets of assembly on a wave.
 
+use super::dialect::translated;
 use crate::host::Tier;
-use crate::{Access, Device, Dispatch, Fault, Gpu, Grain, Kernel, Random, Statistics};
+use crate::{Access, Device, Dispatch, Fault, Generation, Gpu, Grain, Kernel, Random, Statistics};
 use object::{Object, ObjectSegment, ObjectSymbol};
 use std::collections::HashMap;
 use std::fs;
@@ -9,7 +10,15 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub const GPU: &str = "gfx1101";
+/// A GPU of each generation.
+pub fn generations() -> [&'static Gpu; 3] {
+    ["gfx1030", "gfx1101", "gfx1201"].map(|name| Gpu::named(name).unwrap())
+}
+
+/// The GPU of the tests that name none.
+pub fn gfx1101() -> &'static Gpu {
+    generations()[1]
+}
 
 pub fn llvm(tool: &str) -> Command {
     Command::new(Path::new(env!("LLVM_SYS_221_PREFIX")).join("bin").join(tool))
@@ -29,19 +38,27 @@ pub fn fixture(name: &str) -> PathBuf {
 
 /// A device for each tier that this CPU has.
 pub fn devices() -> impl Iterator<Item = Device> {
-    Tier::available().map(|tier| Device::on_host(Gpu::named(GPU).unwrap(), tier, 2))
+    devices_of(gfx1101())
+}
+
+pub fn devices_of(gpu: &'static Gpu) -> impl Iterator<Item = Device> {
+    Tier::available().map(move |tier| Device::on_host(gpu, tier, 2))
 }
 
 /// A device in strict mode.
 pub fn strict(seed: u64) -> Device {
-    Device::new(Gpu::named(GPU).unwrap()).strict(seed)
+    Device::new(gfx1101()).strict(seed)
 }
 
 /// Assembles a [`kernel`] for each of `codes`, all at once. Their names are `k0`, `k1` and so on.
 pub fn kernels(wave_size: u32, codes: &[impl AsRef<str>]) -> Module {
+    kernels_for(gfx1101(), wave_size, codes)
+}
+
+pub fn kernels_for(gpu: &'static Gpu, wave_size: u32, codes: &[impl AsRef<str>]) -> Module {
     let one =
         |(index, code): (usize, &_)| kernel(&format!("k{index}"), wave_size, AsRef::as_ref(code));
-    Module::assemble(&codes.iter().enumerate().map(one).collect::<String>(), wave_size)
+    Module::assemble_for(gpu, &codes.iter().enumerate().map(one).collect::<String>(), wave_size)
 }
 
 pub fn range_of<T: ?Sized>(value: *const T, bytes: usize) -> Range<u64> {
@@ -62,25 +79,39 @@ pub fn with_mapped<T: ?Sized, R>(device: &Device, data: &mut T, run: impl FnOnce
 
 /// A loaded code object without relocations.
 pub struct Module {
+    pub gpu: &'static Gpu,
     image: Vec<u8>,
     symbols: HashMap<String, u64>,
 }
 
 impl Module {
     pub fn assemble(source: &str, wave_size: u32) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let (text, object) = (folder.path().join("code.s"), folder.path().join("code.o"));
-        fs::write(&text, source).unwrap();
-        output(
-            llvm("llvm-mc")
-                .args(["-triple=amdgcn-amd-amdhsa", "-filetype=obj", &format!("-mcpu={GPU}")])
-                .arg(format!("-mattr=+real-true16,+wavefrontsize{wave_size}"))
-                .args([&text, Path::new("-o"), &object]),
-        );
-        Self::link(&object)
+        Self::assemble_for(gfx1101(), source, wave_size)
     }
 
-    pub fn link(object: &Path) -> Self {
+    pub fn assemble_for(gpu: &'static Gpu, source: &str, wave_size: u32) -> Self {
+        Self::try_assemble(gpu, source, wave_size).unwrap_or_else(|errors| panic!("{errors}"))
+    }
+
+    /// `source` may be in gfx11's words. An error has the assembler's messages.
+    pub fn try_assemble(gpu: &'static Gpu, source: &str, wave_size: u32) -> Result<Self, String> {
+        let folder = tempfile::tempdir().unwrap();
+        let (text, object) = (folder.path().join("code.s"), folder.path().join("code.o"));
+        fs::write(&text, translated(gpu.generation, source)).unwrap();
+        let halves = if gpu.generation == Generation::Rdna2 { "" } else { "+real-true16," };
+        let ran = llvm("llvm-mc")
+            .args(["-triple=amdgcn-amd-amdhsa", "-filetype=obj", &format!("-mcpu={}", gpu.name)])
+            .arg(format!("-mattr={halves}+wavefrontsize{wave_size}"))
+            .args([&text, Path::new("-o"), &object])
+            .output()
+            .unwrap();
+        match ran.status.success() {
+            true => Ok(Self::link(gpu, &object)),
+            false => Err(String::from_utf8_lossy(&ran.stderr).into()),
+        }
+    }
+
+    pub fn link(gpu: &'static Gpu, object: &Path) -> Self {
         let bytes = output(llvm("ld.lld").args(["-shared", "-o", "-"]).arg(object));
         let file = object::File::parse(&*bytes).unwrap();
         let mut image = Vec::new();
@@ -92,7 +123,7 @@ impl Module {
         image.resize(image.len() + 4096, 0);
         let symbols =
             file.symbols().map(|symbol| (symbol.name().unwrap().into(), symbol.address()));
-        Module { image, symbols: symbols.collect() }
+        Module { gpu, image, symbols: symbols.collect() }
     }
 
     pub fn run(
@@ -212,7 +243,7 @@ pub fn run_snippet(
     wave_size: u32,
     state: &State,
 ) -> Result<State, Fault> {
-    let mut results = devices().map(|device| {
+    let mut results = devices_of(module.gpu).map(|device| {
         let mut state = state.clone();
         with_mapped(&device, &mut state, |at| {
             module.run(&device, name, &dispatch(1, wave_size, at))
@@ -229,7 +260,16 @@ pub fn run_snippet(
 
 /// Assembles and runs one [`snippet`].
 pub fn execute(wave_size: u32, code: &str, state: &State) -> Result<State, Fault> {
-    let module = Module::assemble(&snippet("snippet", wave_size, code), wave_size);
+    execute_on(gfx1101(), wave_size, code, state)
+}
+
+pub fn execute_on(
+    gpu: &'static Gpu,
+    wave_size: u32,
+    code: &str,
+    state: &State,
+) -> Result<State, Fault> {
+    let module = Module::assemble_for(gpu, &snippet("snippet", wave_size, code), wave_size);
     run_snippet(&module, "snippet", wave_size, state)
 }
 

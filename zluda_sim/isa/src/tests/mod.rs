@@ -6,6 +6,7 @@ mod approximate;
 mod cases;
 mod compiled;
 mod decoding;
+mod dialect;
 mod dispatch;
 mod faults;
 mod harness;

@@ -1,7 +1,7 @@
 //! Strict mode's checks within one wave: waits for loads, and the hazards of the vector ALU.
 
-use super::harness::{devices, dispatch, kernels, strict, with_mapped};
-use crate::FaultKind;
+use super::harness::{dispatch, generations, gfx1101, kernels, kernels_for, strict, with_mapped};
+use crate::{Device, FaultKind, Gpu};
 
 /// `v[20:21]` points to global memory, `v[22:23]` to LDS, and `v24` is 0.
 const PROLOGUE: &str = "v_mov_b32 v20, s0; v_mov_b32 v21, s1; s_mov_b64 s[8:9], src_shared_base
@@ -10,13 +10,17 @@ const PROLOGUE: &str = "v_mov_b32 v20, s0; v_mov_b32 v21, s1; s_mov_b64 s[8:9], 
 /// A case is code with a `#` in it; what mends the code, in place of that; what is not enough
 /// there; and the start of the fault's message without the mend.
 fn check(wave_sizes: &[u32], cases: &[[&str; 4]]) {
+    check_on(gfx1101(), wave_sizes, cases);
+}
+
+fn check_on(gpu: &'static Gpu, wave_sizes: &[u32], cases: &[[&str; 4]]) {
     let filled = |&[code, mend, too_little, _]: &[&str; 4]| {
         [mend, too_little].map(|filling| format!("{PROLOGUE}; {}", code.replace('#', filling)))
     };
     let codes: Vec<_> = cases.iter().flat_map(filled).collect();
-    let (lenient, strict) = (devices().last().unwrap(), strict(1));
+    let (lenient, strict) = (Device::new(gpu), Device::new(gpu).strict(1));
     for &wave_size in wave_sizes {
-        let module = kernels(wave_size, &codes);
+        let module = kernels_for(gpu, wave_size, &codes);
         let run = |device, index: usize| {
             with_mapped(device, &mut [0u32; 1024], |at| {
                 module.run(device, &format!("k{index}"), &dispatch(1, wave_size, at))
@@ -223,4 +227,66 @@ fn a_missing_wait_names_both_instructions() {
         fault.location.as_ref().unwrap().pc
     );
     assert_eq!(fault.to_string(), expected);
+}
+
+#[test]
+fn gfx10_has_its_own_fields_for_the_counts() {
+    let using = |code: &str| format!("{code}; #; v_mov_b32 v5, v1");
+    let loads =
+        "global_load_dword v1, v24, s[0:1]; .rept 20; global_load_dword v2, v24, s[0:1]; .endr";
+    let half = "global_load_short_d16_hi v1, v24, s[0:1]; v_mov_b32_sdwa v5, v1 src0_sel:#";
+    check_on(
+        generations()[0],
+        &[32, 64],
+        &[
+            [
+                &using(loads),
+                "s_waitcnt vmcnt(20)",
+                "s_waitcnt vmcnt(21) lgkmcnt(0)",
+                "v1 is used before `s_waitcnt vmcnt`",
+            ],
+            [
+                &using("ds_read_b32 v1, v24; ds_read_b32 v2, v24"),
+                "s_waitcnt lgkmcnt(1)",
+                "s_waitcnt vmcnt(0) lgkmcnt(2)",
+                "v1 is",
+            ],
+            [half, "WORD_0", "BYTE_2", "v1 is"],
+        ],
+    );
+}
+
+#[test]
+fn gfx12_has_a_counter_for_each_kind() {
+    let using = |code: &str| format!("{code}; #; v_mov_b32 v5, v1");
+    let (load, lds) = (using("global_load_b32 v1, v24, s[0:1]"), using("ds_load_b32 v1, v24"));
+    let wmma = "v_wmma_f32_16x16x16_f16 v[8:15], v[0:3], v[0:3], 0; #; v_wmma_f32_16x16x16_f16 v[0:7], v[8:11], v[8:11], 0";
+    check_on(
+        generations()[2],
+        &[32],
+        &[
+            [
+                &load,
+                "s_wait_loadcnt 0",
+                "s_wait_storecnt_dscnt 0",
+                "v1 is used before `s_wait_loadcnt`",
+            ],
+            [&load, "s_wait_loadcnt_dscnt 0x1", "s_wait_loadcnt_dscnt 0x100", "v1 is"],
+            [
+                &load,
+                "global_inv scope:SCOPE_DEV; s_wait_loadcnt 1",
+                "global_wb scope:SCOPE_SYS; s_wait_loadcnt 1",
+                "v1 is",
+            ],
+            [&lds, "s_wait_dscnt 0", "s_wait_kmcnt 0", "v1 is used before `s_wait_dscnt`"],
+            [&lds, "s_wait_storecnt_dscnt 0x100", "s_wait_storecnt_dscnt 0x1", "v1 is"],
+            [
+                "s_load_u8 s8, s[0:1]; #; s_cvt_f32_u32 s10, s8",
+                "s_wait_kmcnt 0",
+                "s_wait_dscnt 0",
+                "s8 is used before `s_wait_kmcnt`",
+            ],
+            [wmma, "v_nop", "s_nop 0", "v8 is the result of the WMMA"],
+        ],
+    );
 }
