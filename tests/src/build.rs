@@ -100,7 +100,14 @@ impl Build {
     pub fn hip(source: impl AsRef<Path>) -> Self {
         let rocm = tool(SIM_ROCM);
         Self::new(llvm_tool("clang++"), source)
-            .args(["-x", "hip", "--offload-arch=gfx1101", "-std=c++17", "-O2", "-pthread"])
+            .args([
+                "-x",
+                "hip",
+                &format!("--offload-arch={}", crate::gpu()),
+                "-std=c++17",
+                "-O2",
+                "-pthread",
+            ])
             .path_arg("--rocm-path=", &rocm)
             .path_arg("--rocm-device-lib-path=", rocm.join("amdgcn/bitcode"))
             .rocm()

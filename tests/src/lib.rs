@@ -12,7 +12,6 @@ mod functions;
 mod headers;
 mod link_stub;
 mod overlay;
-pub mod patterns;
 mod places;
 mod recording;
 mod run;
@@ -28,5 +27,9 @@ pub use places::{
     workspace,
 };
 pub use recording::assert_as_recorded;
-pub use run::{Ran, Run, lacking, launched, on_rocm_6, simulated, strictly_simulated, zluda};
+pub use run::{
+    GPU_VARIABLE, ROCM_VARIABLE, Ran, Run, gpu, lacking, launched, on_rocm_6, simulated,
+    strictly_simulated, zluda,
+};
 pub use stats::{Dispatch, Stats};
+pub use zluda_conformance::patterns;

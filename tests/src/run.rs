@@ -15,6 +15,20 @@ use crate::places::{dist, scratch, tool};
 /// Ends a hang. It is far above any test's time, so it measures nothing.
 const HANG: Duration = Duration::from_secs(900);
 
+/// Names the GPU to test on, in place of the simulator's default.
+pub const GPU_VARIABLE: &str = "ZLUDA_TEST_GPU";
+/// Names the installed ROCm that [`simulated`] runs on, in place of the simulator's own.
+pub const ROCM_VARIABLE: &str = "ZLUDA_TEST_ROCM";
+
+/// The simulated GPU under test.
+pub fn gpu() -> String {
+    env::var(GPU_VARIABLE).unwrap_or_else(|_| "gfx1101".into())
+}
+
+fn rocm_libraries() -> PathBuf {
+    env::var(ROCM_VARIABLE).map_or_else(|_| dist().join("sim/rocm"), |name| tool(&name)).join("lib")
+}
+
 /// A command that keeps its caches under `target` and ignores the developer's settings.
 pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
@@ -40,7 +54,7 @@ pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
 /// `program` with no launcher: only `LD_LIBRARY_PATH`, which names our folder and then the
 /// simulator and its ROCm, in the part of the machine's own.
 pub fn simulated(program: impl AsRef<OsStr>) -> Command {
-    simulated_with(program, dist().join("sim/rocm/lib"))
+    simulated_with(program, rocm_libraries())
 }
 
 /// As [`simulated`], in the simulator's strict mode. Set `ZLUDA_SIM_STRICT` for another seed.
@@ -59,13 +73,14 @@ fn simulated_with(program: impl AsRef<OsStr>, rocm: PathBuf) -> Command {
     let folders = [dist(), dist().join("sim"), rocm];
     let mut command = isolated(program);
     command.env("LD_LIBRARY_PATH", env::join_paths(folders).expect("no colon in the path"));
+    command.envs(env::var_os(GPU_VARIABLE).map(|gpu| ("ZLUDA_SIM_GPU", gpu)));
     command
 }
 
 /// `zluda run --sim -- program`.
 pub fn launched(program: impl AsRef<OsStr>) -> Command {
     let mut command = zluda();
-    command.args(["run", "--sim", "--"]).arg(program);
+    command.args(["run", &format!("--sim={}", gpu()), "--"]).arg(program);
     command
 }
 
@@ -142,12 +157,10 @@ fn read_back(mut file: File) -> String {
 /// as long as the folder that this gives is kept.
 pub fn lacking(command: &mut Command, part: &str) -> tempfile::TempDir {
     let rocm = tempfile::tempdir().expect("a temporary folder");
-    for entry in
-        std::fs::read_dir(dist().join("sim/rocm/lib")).expect("ROCm is installed").flatten()
-    {
+    for entry in std::fs::read_dir(rocm_libraries()).expect("ROCm is installed").flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
         // HIP's folder is found with links resolved, so HIP itself must be a copy.
-        if name == "libamdhip64.so.7" {
+        if matches!(&*name, "libamdhip64.so.6" | "libamdhip64.so.7") {
             std::fs::copy(entry.path(), rocm.path().join(name)).expect("HIP can be copied");
         } else if !name.contains(part) {
             std::os::unix::fs::symlink(entry.path(), rocm.path().join(name))

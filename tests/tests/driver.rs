@@ -120,6 +120,24 @@ fn cuda_visible_devices_chooses_and_orders_gpus_by_number_and_by_uuid() {
     assert_eq!(list("2"), ["ERROR_NO_DEVICE"]);
 }
 
+#[test]
+fn gpus_of_three_generations_work_together_and_an_integrated_one_comes_last() {
+    let mixed = |name| {
+        simulated(program(name))
+            .env("ZLUDA_SIM_GPU", "gfx1036,gfx1201")
+            .env("ZLUDA_LOG", "info")
+            .run()
+            .success()
+    };
+    let ran = mixed("two_gpus");
+    assert!(ran.stdout.contains("device 0 counts 37\ndevice 1 counts 67\n"), "{ran:?}");
+    assert!(
+        ran.stderr.contains("device 0 is Simulated Radeon RX 9070 XT")
+            && ran.stderr.contains("device 1 is Simulated Radeon Graphics"),
+        "{ran:?}"
+    );
+}
+
 /// What the process held after each round of churning: pairs of a name and a number.
 fn churn(seconds: u32) -> Vec<BTreeMap<String, i64>> {
     let stdout =

@@ -3,11 +3,15 @@
 use std::path::Path;
 use std::process::Command;
 
-use zluda_tests::{Run, Stats, lacking, overlay_with_ffmpeg, simulated, zluda};
+use zluda_tests::{Run, Stats, gpu, lacking, overlay_with_ffmpeg, simulated, zluda};
 
 fn recorded(stats: &Stats, program: &Path) -> Command {
     let mut command = zluda();
-    command.args(["run", "--sim", "--stats"]).arg(stats.path()).arg("--").arg(program);
+    command
+        .args(["run", &format!("--sim={}", gpu()), "--stats"])
+        .arg(stats.path())
+        .arg("--")
+        .arg(program);
     command
 }
 

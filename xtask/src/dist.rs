@@ -34,12 +34,17 @@ const LIBRARIES: [(&str, &str); 13] = [
 
 pub const DOCUMENTS: [&str; 3] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE"];
 
+/// The packages that the folder is made of.
+pub fn packages() -> Vec<&'static str> {
+    PROGRAMS.into_iter().chain(LIBRARIES.map(|(package, _)| package)).collect()
+}
+
 /// Builds the folder and gives its path.
 pub fn build() -> Result<PathBuf> {
     let target = workspace().join("target");
     let mut cargo = process::cargo();
     cargo.args(["build", "--release", "--locked", "--target-dir"]).arg(&target);
-    for package in PROGRAMS.into_iter().chain(LIBRARIES.map(|(package, _)| package)) {
+    for package in packages() {
         cargo.args(["--package", package]);
     }
     process::run(&mut cargo)?;

@@ -37,6 +37,7 @@ const FILES: &[(&str, &str, &str)] = &[
 
 pub const BRIDGE: [&str; 2] = ["--package=zluda_bridge", "--examples"];
 
+pub const WARNING: &str = "NOT-FOR-RELEASE.txt";
 const NOT_FOR_RELEASE: &str = "This folder is not for release: its LLVM is a third party's build \
     of LLVM 21, meant for tests. `cargo xtask dist --windows --llvm DIR` makes one that is.";
 
@@ -65,7 +66,7 @@ pub fn build(llvm: Option<&Path>) -> Result<PathBuf> {
         install(&workspace().join(document), &folder.join(document))?;
     }
     // The warning is there for as long as the stand-in is.
-    let warning = folder.join("NOT-FOR-RELEASE.txt");
+    let warning = folder.join(WARNING);
     fs::write(&warning, format!("{NOT_FOR_RELEASE}\n"))?;
     install(&linked.join(windows_llvm::NAME), &folder.join(windows_llvm::NAME))?;
     match llvm {
@@ -106,10 +107,15 @@ fn add_stand_ins(folder: &Path, scratch: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The packages that the folder is made of.
+pub fn packages() -> Vec<&'static str> {
+    FILES.iter().map(|(package, ..)| *package).collect()
+}
+
 /// Cargo's `verb` on the packages that ship on Windows. `llvm` has LLVM's import library.
 pub fn cargo(verb: &str, llvm: &Path) -> Result<Command> {
     let mut cargo = cross(verb)?;
-    cargo.args(FILES.iter().flat_map(|(package, ..)| ["--package", package]));
+    cargo.args(packages().into_iter().flat_map(|package| ["--package", package]));
     cargo.env("ZLUDA_WINDOWS_LLVM", llvm);
     Ok(cargo)
 }

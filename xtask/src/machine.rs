@@ -17,15 +17,6 @@ fn is_gpu(properties: &str) -> bool {
         .any(|line| line.strip_prefix("simd_count ").is_some_and(|count| count != "0"))
 }
 
-/// The release's code name, if this is Debian.
-pub fn debian_release() -> Option<String> {
-    let text = fs::read_to_string("/etc/os-release").ok()?;
-    let value = |key| {
-        text.lines().find_map(|line| Some(line.strip_prefix(key)?.trim_matches('"').to_owned()))
-    };
-    value("VERSION_CODENAME=").filter(|_| value("ID=").as_deref() == Some("debian"))
-}
-
 #[cfg(test)]
 mod tests {
     #[test]

@@ -12,8 +12,10 @@ mod dist;
 mod dist_windows;
 mod function_pages;
 mod fuzz;
+mod licences;
 mod lint;
 mod machine;
+mod packages;
 mod process;
 mod setup;
 mod stand_in;
@@ -43,14 +45,17 @@ struct Arguments {
 enum Task {
     /// Run two real CUDA programs, on the Radeon if there is one and else on the simulator
     Demo,
-    /// Build the movable folder target/zluda
+    /// Build the movable folder target/zluda, and its archive and Debian package in target/packages
     Dist {
-        /// Build target/zluda-windows instead
+        /// Build target/zluda-windows and its zip instead
         #[arg(long)]
         windows: bool,
         /// LLVM 22 for Windows, with LLVM-C.dll; without it the folder is not for release
         #[arg(long, value_name = "DIR", requires = "windows")]
         llvm: Option<PathBuf>,
+        /// Make only the folder
+        #[arg(long)]
+        no_packages: bool,
     },
     /// Run clippy for Linux and for Windows
     Clippy,
@@ -110,14 +115,17 @@ fn main() -> ExitCode {
 fn run(task: Task) -> Result<()> {
     match task {
         Task::Demo => demo::run(),
-        Task::Dist { windows: true, llvm } => {
-            setup::install_for(Purpose::Windows)?;
-            println!("{}", dist_windows::build(llvm.as_deref())?.display());
-            Ok(())
-        }
-        Task::Dist { windows: false, .. } => {
-            setup::install_for(if machine::has_radeon() { Purpose::Build } else { Purpose::Sim })?;
-            println!("{}", dist::build()?.display());
+        Task::Dist { windows, llvm, no_packages } => {
+            let on_linux = if machine::has_radeon() { Purpose::Build } else { Purpose::Sim };
+            setup::install_for(if windows { Purpose::Windows } else { on_linux })?;
+            let folder =
+                if windows { dist_windows::build(llvm.as_deref())? } else { dist::build()? };
+            let packages = match windows {
+                _ if no_packages => Vec::new(),
+                true => vec![packages::for_windows(&folder)?],
+                false => packages::for_linux(&folder)?,
+            };
+            packages.iter().chain([&folder]).for_each(|it| println!("{}", it.display()));
             Ok(())
         }
         Task::Clippy => test::clippy(),

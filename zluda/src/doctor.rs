@@ -3,9 +3,12 @@
 //! The checks that load ROCm run in a child, which prints each result as it gets it. A broken
 //! installation may crash or hang there, and the report still says how far it got.
 
-mod kernel;
+mod conformance;
+mod cuda;
+mod linux;
 mod report;
 mod rocm;
+mod workloads;
 mod wsl;
 
 use std::io::{self, Read, Write};
@@ -13,20 +16,25 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fs, thread};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use ptx_jit::{Cache, Compiler};
 
 use crate::environment::{DRIVER, KEEP_TOGETHER, REDIRECT};
 use crate::{simulator, support};
+pub use conformance::{CASE_COMMAND, run_case};
 use report::{Check, Finding, Report};
 
 pub const PROBE_COMMAND: &str = "doctor-probe";
 const PROBE_TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// What the child checks, in order. It stops at the first failure.
-const PROBED: [&str; 5] = ["hip", "rocblas", "miopen", "gpu", "kernel"];
+const PROBED: [&str; 8] =
+    ["hip", "rocblas", "miopen", "gpu", "tensile", "kernel", "gemm", "convolution"];
+
+/// Where `--full` puts its report.
+const REPORT_FILE: &str = "zluda-report.json";
 
 #[cfg(unix)]
 const LIBRARIES: &[&str] = &[
@@ -63,6 +71,7 @@ const LIBRARIES: &[&str] = &[
 Examples:
   zluda doctor
   zluda doctor --sim --json
+  zluda doctor --full
 
 The exit status is 0 if CUDA programs can run, and 1 if a check failed.")]
 pub struct Arguments {
@@ -71,6 +80,9 @@ pub struct Arguments {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    /// Also hold the GPU to answers recorded on NVIDIA's, and write zluda-report.json to attach to a report
+    #[arg(long)]
+    full: bool,
 }
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
@@ -78,17 +90,31 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let mut report = Report::new();
     report.checks.extend([files(&folder), worker(&folder), cache()]);
     report.checks.extend(names(&folder));
-    if cfg!(unix) && arguments.simulator.gpu.is_none() {
-        let library_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        report.checks.extend(wsl::check("/".as_ref(), &folder, &library_path));
+    if cfg!(unix) {
+        let [library_path, preload] =
+            ["LD_LIBRARY_PATH", "LD_PRELOAD"].map(|it| env::var_os(it).unwrap_or_default());
+        report.checks.push(linux::shadows(&folder, LIBRARIES, &library_path, &preload));
+        let (root, is_simulated) =
+            ("/".as_ref(), arguments.simulator.gpu.is_some() || simulator::is_in_use());
+        if !is_simulated && wsl::is_wsl(root) {
+            report.checks.extend(wsl::check(root, &folder, &library_path));
+        } else if !is_simulated {
+            report.checks.push(linux::driver(root));
+        }
     }
 
-    let mut probe = Command::new(crate::own_path()?);
-    probe.arg(PROBE_COMMAND);
-    let prepared = arguments.simulator.gpu.map(|gpu| simulator::prepare(&mut probe, &folder, &gpu));
-    match prepared {
-        Some(Err(error)) => report.checks.push(Check::failed_with("simulator", &error)),
-        _ => run_probe(&mut probe, &mut report)?,
+    let child = || -> Result<Command> {
+        let mut command = Command::new(crate::own_path()?);
+        arguments
+            .simulator
+            .gpu
+            .iter()
+            .try_for_each(|gpu| simulator::prepare(&mut command, &folder, gpu))?;
+        Ok(command)
+    };
+    match child() {
+        Ok(mut probe) => run_probe(probe.arg(PROBE_COMMAND), &mut report)?,
+        Err(error) => report.checks.push(Check::failed_with("simulator", &error)),
     }
     for name in PROBED {
         if !report.has(name) {
@@ -96,8 +122,22 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         }
     }
 
+    if arguments.full {
+        if report.is_fit() {
+            report.cases = conformance::run_all(child)?;
+            report.checks.push(conformance::summary(&report.cases));
+        } else {
+            report.checks.push(Check::skipped("conformance"));
+        }
+    }
+
     let text = if arguments.json { report.to_json()? } else { report.to_string() };
     writeln!(io::stdout(), "{text}")?;
+    if arguments.full {
+        fs::write(REPORT_FILE, report.to_json()? + "\n")
+            .with_context(|| format!("cannot write {REPORT_FILE} here"))?;
+        eprintln!("The whole report is in {REPORT_FILE}.");
+    }
     Ok(if report.is_fit() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -201,9 +241,14 @@ pub fn probe() -> Result<ExitCode> {
     };
     if passes(rocm::hip())? && passes(rocm::rocblas())? && passes(rocm::miopen())? {
         let (check, gpus) = rocm::gpus();
+        let tensile = rocm::tensile(&gpus);
         gpus.into_iter().map(Finding::Gpu).try_for_each(tell)?;
-        if passes(check)? {
-            passes(kernel::check(&crate::own_folder()?.join(DRIVER)))?;
+        if passes(check)? && passes(tensile)? {
+            for workload in workloads::ALL {
+                if !passes(workloads::check(workload))? {
+                    break;
+                }
+            }
         }
     }
     tell(Finding::End)?;

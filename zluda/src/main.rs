@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Runs unmodified CUDA programs on AMD Radeon GPUs
 #[derive(Parser)]
@@ -40,7 +40,8 @@ Examples:
 
 Environment:
   ZLUDA_LOG        what to log on stderr: off, warn (the default), info, debug
-  ZLUDA_CACHE_DIR  where compiled kernels are kept; `zluda doctor` shows the default";
+  ZLUDA_CACHE_DIR  where compiled kernels are kept; `zluda doctor` shows the default
+  NO_COLOR         if set, help and errors have no colours";
 
 #[derive(Subcommand)]
 enum Command {
@@ -62,6 +63,15 @@ enum Command {
     Install(install::Arguments),
     /// Make the folder of a Windows program what it was before `install`
     Uninstall(install::Arguments),
+    /// Download the ROCm that --sim needs, once, into your cache folder; needs Debian 12 but not root
+    #[command(after_help = "Example:\n  zluda setup && zluda doctor --sim")]
+    Setup,
+    /// Print a script that completes this command in a shell
+    #[command(after_help = "Example:\n  source <(zluda completions bash)")]
+    Completions { shell: clap_complete::Shell },
+    /// One case of `doctor --full`, which may crash
+    #[command(name = doctor::CASE_COMMAND, hide = true)]
+    Case { name: String },
     /// The checks of `doctor` that load ROCm, and so may crash
     #[command(name = doctor::PROBE_COMMAND, hide = true)]
     Probe,
@@ -88,12 +98,24 @@ fn main() -> ExitCode {
         Command::Doctor(arguments) => (doctor::main(arguments), 1),
         Command::Install(arguments) => (install::install(arguments), 1),
         Command::Uninstall(arguments) => (install::uninstall(arguments), 1),
+        Command::Setup => (simulator::set_up(), 1),
+        Command::Completions { shell } => (complete(shell), 1),
+        Command::Case { name } => (doctor::run_case(&name), 1),
         Command::Probe => (doctor::probe(), 1),
     };
     result.unwrap_or_else(|error| {
         report(&error);
         on_error.into()
     })
+}
+
+fn complete(shell: clap_complete::Shell) -> Result<ExitCode> {
+    let (all, mut script) = (Cli::command(), Vec::new());
+    let shown = all.get_subcommands().filter(|it| !it.is_hide_set()).cloned();
+    let mut command =
+        clap::Command::new("zluda").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
+    clap_complete::generate(shell, &mut command, "zluda", &mut script);
+    print(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
 }
 
 fn report(error: &anyhow::Error) {

@@ -3,7 +3,7 @@
 use std::env;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use zluda_common::tools;
@@ -11,8 +11,9 @@ use zluda_common::tools;
 use crate::environment::{self, KEEP_TOGETHER};
 
 /// The GPUs that the simulator has. The first is the default.
-const GPUS: &[&str] = &["gfx1101"];
+const GPUS: &[&str] = &["gfx1101", "gfx1030", "gfx1201", "gfx1036"];
 
+const ONLY_LINUX: &str = "the simulator runs only on Linux, which includes WSL";
 const RUNTIME: &str = "libhsa-runtime64.so.1";
 
 /// Where AMD's libraries keep what they compile and measure, and our name for each. MIOpen would
@@ -27,7 +28,8 @@ const SUBFOLDER: &str = "zluda-sim";
 
 #[derive(clap::Args)]
 pub struct Choice {
-    /// Use a simulated Radeon, which runs on the CPU [default GFX: gfx1101]
+    /// Use a simulated Radeon, which runs on the CPU: gfx1030, gfx1101 (the default), gfx1201 or
+    /// the integrated gfx1036. Commas separate several
     #[arg(
         long = "sim",
         id = "sim",
@@ -67,12 +69,34 @@ fn parse_seed(text: &str) -> Result<NonZeroU64, &'static str> {
 
 fn parse_gpu(name: &str) -> Result<String, String> {
     if cfg!(windows) {
-        return Err("the simulator runs only on Linux, which includes WSL".into());
+        return Err(ONLY_LINUX.into());
     }
-    let known = GPUS.iter().find(|gpu| gpu.eq_ignore_ascii_case(name));
-    known
-        .map(|&gpu| gpu.into())
+    let find = |name: &str| GPUS.iter().copied().find(|gpu| gpu.eq_ignore_ascii_case(name.trim()));
+    Option::<Vec<_>>::from_iter(name.split(',').map(find))
+        .map(|gpus| gpus.join(","))
         .ok_or_else(|| format!("the simulator has only {}", GPUS.join(", ")))
+}
+
+/// Whether this process was itself started on the simulator.
+pub fn is_in_use() -> bool {
+    env::var_os("ZLUDA_SIM_GPU").is_some_and(|it| !it.is_empty())
+}
+
+/// `zluda setup`.
+#[cfg(unix)]
+pub fn set_up() -> Result<ExitCode> {
+    let cache = zluda_setup::cache()?;
+    zluda_setup::installer::install(&cache, &[zluda_setup::rocm::ROCM_7])?;
+    crate::print(&format!(
+        "The simulator's ROCm is in {}.\n",
+        cache.join(tools::SIM_ROCM).display()
+    ))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+#[cfg(windows)]
+pub fn set_up() -> Result<ExitCode> {
+    anyhow::bail!(ONLY_LINUX)
 }
 
 /// Makes `command` run on our libraries in `folder`, above a simulated `gpu`.
@@ -106,8 +130,9 @@ fn find_rocm(simulator: &Path) -> Result<PathBuf> {
     places.iter().find(|place| place.join("lib").is_dir()).cloned().with_context(|| {
         let places: Vec<_> = places.iter().map(|place| place.to_string_lossy()).collect();
         format!(
-            "the simulator's ROCm is not in {}; run `cargo xtask setup sim`",
-            places.join(" or ")
+            "the simulator's ROCm is not in {}; run `{} setup` once",
+            places.join(" or "),
+            simulator.with_file_name("zluda").display()
         )
     })
 }

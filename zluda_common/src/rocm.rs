@@ -1,6 +1,7 @@
 //! Finding ROCm. One HIP is chosen for the process, and rocBLAS and MIOpen are taken only if they
 //! link that HIP: two runtimes in one process would not know each other's memory.
 
+pub mod kernel_files;
 #[cfg_attr(unix, path = "rocm/unix.rs")]
 #[cfg_attr(windows, path = "rocm/windows.rs")]
 mod platform;

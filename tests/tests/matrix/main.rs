@@ -1,4 +1,4 @@
-//! Runs every form of the matrix instructions on the simulator, with and without WMMA, and compares
+//! Runs every form of the matrix instructions on the simulator, and compares
 //! the results with those recorded on an NVIDIA GPU. `docs/matrix.md` describes the suites.
 //!
 //! Each test runs this program again as a child, whose commands also work by hand:
@@ -26,23 +26,20 @@ use zluda_tests::{Run, strictly_simulated, workspace, zluda};
 
 use suite::Suite;
 
-/// The simulated GPU, which the compiler treats as if it had no WMMA.
-const WITHOUT_WMMA: &str = "gfx1101-without-wmma";
-
-/// One of each generation that the simulator cannot run.
-const OTHER_GPUS: [&str; 3] = ["gfx1010", "gfx1030", "gfx1201"];
+/// The one generation that the simulator cannot run.
+const RDNA_1: &str = "gfx1010";
 
 const SM_86: &str = ".version 8.5\n.target sm_86";
 
 const SUITES: &[Suite] = &[
-    Suite { name: "dense", header: SM_86, tests: products::dense, both_ways: true },
-    Suite { name: "sparse", header: SM_86, tests: products::sparse, both_ways: true },
-    Suite { name: "fragments", header: SM_86, tests: products::fragments, both_ways: true },
-    Suite { name: "loaded", header: SM_86, tests: memory::products, both_ways: true },
-    Suite { name: "programs", header: SM_86, tests: programs::all, both_ways: true },
-    Suite { name: "memory", header: SM_86, tests: memory::all, both_ways: false },
-    Suite { name: "isa_6", header: ".version 6.1\n.target sm_70", tests: isa_6, both_ways: false },
-    Suite { name: "sm_90", header: ".version 7.8\n.target sm_90", tests: sm_90, both_ways: false },
+    Suite { name: "dense", header: SM_86, tests: products::dense },
+    Suite { name: "sparse", header: SM_86, tests: products::sparse },
+    Suite { name: "fragments", header: SM_86, tests: products::fragments },
+    Suite { name: "loaded", header: SM_86, tests: memory::products },
+    Suite { name: "programs", header: SM_86, tests: programs::all },
+    Suite { name: "memory", header: SM_86, tests: memory::all },
+    Suite { name: "isa_6", header: ".version 6.1\n.target sm_70", tests: isa_6 },
+    Suite { name: "sm_90", header: ".version 7.8\n.target sm_90", tests: sm_90 },
 ];
 
 fn isa_6() -> Vec<suite::Test> {
@@ -72,12 +69,9 @@ fn main() -> Result<()> {
                 suite.record(&Driver::load(&suite.ptx())?, Path::new(folder))?;
             }
         }
-        [command @ ("--check" | "--dump"), name, code @ ..] => {
+        [command @ ("--check" | "--dump"), name] => {
             let suite = named(name)?;
-            let device = match code {
-                [] => Driver::load(&suite.ptx())?,
-                [file, ..] => Driver::hip(&fs::read(file)?)?,
-            };
+            let device = Driver::load(&suite.ptx())?;
             match *command {
                 "--dump" => suite.dump(&device)?,
                 _ => suite.check(&device, &workspace().join("tests/ptx/matrix"))?,
@@ -91,30 +85,20 @@ fn main() -> Result<()> {
 fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     for suite in SUITES {
-        trials.push(Trial::test(format!("{}::driver", suite.name), || Ok(check(suite, None)?)));
-        if suite.both_ways {
-            let name = format!("{}::without_wmma", suite.name);
-            trials.push(Trial::test(name, || Ok(check_without_wmma(suite)?)));
-        }
-        for gpu in OTHER_GPUS {
-            let name = format!("{}::compiles_for_{gpu}", suite.name);
-            let trial = Trial::test(name, move || Ok(compiled(suite, gpu).map(drop)?));
-            trials.push(trial.with_ignored_flag(suite.name != "loaded"));
-        }
+        trials.push(Trial::test(format!("{}::driver", suite.name), || Ok(check(suite)?)));
+        let name = format!("{}::compiles_for_{RDNA_1}", suite.name);
+        trials.push(
+            Trial::test(name, || Ok(compiled(suite, RDNA_1).map(drop)?))
+                .with_ignored_flag(suite.name != "loaded"),
+        );
     }
     trials
 }
 
-fn check(suite: &Suite, code: Option<&Path>) -> Result<()> {
-    let ran =
-        strictly_simulated(env::current_exe()?).args(["--check", suite.name]).args(code).run();
+fn check(suite: &Suite) -> Result<()> {
+    let ran = strictly_simulated(env::current_exe()?).args(["--check", suite.name]).run();
     ensure!(ran.status.success() && ran.stderr.is_empty(), "{}\n{}", ran.status, ran.stderr);
     Ok(())
-}
-
-/// The driver compiles for the GPU as it is, so this code goes to HIP directly.
-fn check_without_wmma(suite: &Suite) -> Result<()> {
-    check(suite, Some(compiled(suite, WITHOUT_WMMA)?.path()))
 }
 
 fn compiled(suite: &Suite, gpu: &str) -> Result<NamedTempFile> {

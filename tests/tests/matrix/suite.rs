@@ -27,8 +27,6 @@ pub struct Suite {
     pub name: &'static str,
     pub header: &'static str,
     pub tests: fn() -> Vec<Test>,
-    /// Whether WMMA makes a difference to it.
-    pub both_ways: bool,
 }
 
 pub struct Test {

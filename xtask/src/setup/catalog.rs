@@ -1,6 +1,6 @@
 //! Every component, and which purposes need it.
 
-use zluda_build::tools::SIM_ROCM;
+use zluda_setup::rocm::ROCM_7;
 
 use super::installer::{Component, Need};
 use super::{Purpose, apps, apt, conda, corpus, llvm, nvidia, pip, rocm, tree, windows};
@@ -18,16 +18,6 @@ pub const LLVM: Component = Component {
     recipe: llvm::install,
 };
 
-const ROCM_7: Component = Component {
-    name: SIM_ROCM,
-    description: "AMD's HIP, rocBLAS and MIOpen 7.2 for the simulator, from Debian",
-    revision: 1,
-    download_mb: 410,
-    disk_mb: 590,
-    need: apt::NEED,
-    recipe: rocm::install_7,
-};
-
 const ROCM_6: Component = Component {
     name: "rocm-6",
     description: "AMD's HIP 6.3, from conda-forge",
@@ -36,6 +26,26 @@ const ROCM_6: Component = Component {
     disk_mb: 360,
     need: conda::NEED,
     recipe: rocm::install_6,
+};
+
+const ROCM_6_WITH_ROCBLAS: Component = Component {
+    name: "rocm-6.4",
+    description: "AMD's HIP and rocBLAS 6.4, from Debian",
+    revision: 1,
+    download_mb: 350,
+    disk_mb: 1200,
+    need: apt::NEED,
+    recipe: rocm::install_6_with_rocblas,
+};
+
+const AMD_TESTS: Component = Component {
+    name: "rocm-tests",
+    description: "AMD's test programs for rocBLAS and MIOpen, from Debian",
+    revision: 1,
+    download_mb: 75,
+    disk_mb: 1500,
+    need: apt::NEED,
+    recipe: rocm::install_test_programs,
 };
 
 const FFMPEG: Component = Component {
@@ -264,6 +274,7 @@ pub fn needed_for(purpose: Purpose, has_radeon: bool) -> Vec<Component> {
         Purpose::Bench => vec![ROCM_7, OPENBLAS, cuda_13, cudnn_9],
         Purpose::Corpus => vec![FFMPEG, CORPUS],
         Purpose::Apps => [&[ROCM_7, FFMPEG, CUDA_12][..], &apps::QUICK, &apps::HEAVY].concat(),
+        Purpose::SlowTests => vec![ROCM_6_WITH_ROCBLAS, AMD_TESTS],
         Purpose::Test => vec![
             ROCM_7,
             ROCM_6,

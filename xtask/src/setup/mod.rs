@@ -1,28 +1,25 @@
-//! Installs tools from package registries into a cache outside the sources. Nothing needs root, and
-//! nothing outside the cache changes.
+//! The tools that each command needs, and their recipes.
 
 mod apps;
-mod apt;
 mod catalog;
 mod conda;
 mod corpus;
-mod glibc;
-mod installer;
 mod llvm;
 mod nvidia;
 mod pip;
 mod rocm;
-mod tree;
 mod windows;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use zluda_setup::{apt, installer, tree};
 
 use crate::{machine, process};
 
 pub use windows::mingw_programs;
+pub use zluda_setup::cache;
 
 /// What the tools are for.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -43,11 +40,8 @@ pub enum Purpose {
     Apps,
     /// `cargo xtask test`
     Test,
-}
-
-pub fn cache() -> Result<PathBuf> {
-    zluda_build::tools::root()
-        .context("there is no home folder; set ZLUDA_TOOLS_DIR to a folder for the tools")
+    /// What `cargo xtask test --all` adds
+    SlowTests,
 }
 
 pub fn install_for(purpose: Purpose) -> Result<()> {

@@ -67,6 +67,10 @@ impl Check {
         Self { status: Status::Warning, ..self }
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn is_failure(&self) -> bool {
         self.status == Status::Failed
     }
@@ -91,11 +95,13 @@ pub enum Finding {
 pub struct Report {
     pub checks: Vec<Check>,
     pub gpus: Vec<Gpu>,
+    /// The conformance cases, if they were run.
+    pub cases: Vec<Check>,
 }
 
 impl Report {
     pub fn new() -> Self {
-        Self { checks: Vec::new(), gpus: Vec::new() }
+        Self { checks: Vec::new(), gpus: Vec::new(), cases: Vec::new() }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -114,6 +120,8 @@ impl Report {
             ok: bool,
             checks: &'a [Check],
             gpus: &'a [Gpu],
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            cases: &'a [Check],
         }
         serde_json::to_string_pretty(&Json {
             version: JSON_VERSION,
@@ -121,6 +129,7 @@ impl Report {
             ok: self.is_fit(),
             checks: &self.checks,
             gpus: &self.gpus,
+            cases: &self.cases,
         })
     }
 }
@@ -134,9 +143,9 @@ impl Display for Report {
                 Status::Failed => "FAILED",
                 Status::Skipped => "skipped",
             };
-            writeln!(f, "{}", format!("{status:<8} {name:<10} {detail}").trim_end())?;
+            writeln!(f, "{}", format!("{status:<8} {name:<12} {detail}").trim_end())?;
             if let Some(fix) = fix {
-                writeln!(f, "{:20}fix: {fix}", "")?;
+                writeln!(f, "{:22}fix: {fix}", "")?;
             }
         }
         let verdict = if self.is_fit() { "can" } else { "cannot" };

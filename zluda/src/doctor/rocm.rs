@@ -1,23 +1,26 @@
 //! Checks of ROCm's libraries and of the GPUs that HIP sees, found as the driver finds them.
 
-use std::fs::File;
-use std::io::ErrorKind;
+use std::ffi::CStr;
 
 use hip_sys::{Hip, hipDeviceProp_tR0600, hipError_t};
-use zluda_common::rocm::{self, Loaded, NotFound};
+use zluda_common::rocm::{self, Loaded, NotFound, kernel_files};
 
 use super::report::{Check, Gpu};
 
-/// The kernel driver's device, without which ROCm sees no GPU.
-const COMPUTE_DEVICE: &str = "/dev/kfd";
 const OR_SIMULATE: &str = match cfg!(windows) {
     true => "with no Radeon, use the simulator of ZLUDA for Linux",
     false => "with no Radeon, use `zluda run --sim -- PROGRAM`",
 };
 
-fn library<Api>(name: &str, found: Result<&Loaded<Api>, NotFound>) -> Check {
+fn library<Api>(
+    name: &str,
+    found: Result<&Loaded<Api>, NotFound>,
+    version: impl Fn(&Api) -> String,
+) -> Check {
     match found {
-        Ok(library) => Check::ok(name, library.path().display()),
+        Ok(library) => {
+            Check::ok(name, format!("{}, version {}", library.path().display(), version(library)))
+        }
         Err(error) => Check::failed_with(name, &error),
     }
 }
@@ -28,11 +31,22 @@ fn optional(check: Check) -> Check {
 }
 
 pub fn hip() -> Check {
-    library("hip", rocm::hip())
+    library("hip", rocm::hip(), |hip| {
+        let mut version = 0;
+        // SAFETY: `version` is writable.
+        unsafe { hip.hipRuntimeGetVersion(&mut version) };
+        format!("{}.{}", version / 10_000_000, version / 100_000 % 100)
+    })
 }
 
 pub fn rocblas() -> Check {
-    optional(library("rocblas", rocm::rocblas()))
+    optional(library("rocblas", rocm::rocblas(), |rocblas| {
+        let mut text = [0u8; 256];
+        // SAFETY: `text` has the room that the call is told of.
+        unsafe { rocblas.rocblas_get_version_string(text.as_mut_ptr().cast(), text.len()) };
+        let text = CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy();
+        Vec::from_iter(text.split('.').take(3)).join(".")
+    }))
 }
 
 pub fn miopen() -> Check {
@@ -41,8 +55,36 @@ pub fn miopen() -> Check {
         Err(_) if cfg!(windows) => {
             Check::ok("miopen", "none, so convolutions take the other routes")
         }
-        found => optional(library("miopen", found)),
+        found => optional(library("miopen", found, |miopen| {
+            let [mut major, mut minor, mut patch] = [0; 3];
+            // SAFETY: all three are writable.
+            unsafe { miopen.miopenGetVersion(&mut major, &mut minor, &mut patch) };
+            format!("{major}.{minor}.{patch}")
+        })),
     }
+}
+
+/// Whether rocBLAS has its kernels, which come as separate files, for each of the `gpus`.
+pub fn tensile(gpus: &[Gpu]) -> Check {
+    let Ok(rocblas) = rocm::rocblas() else { return Check::skipped("tensile") };
+    let folder = kernel_files::folder(rocblas.path());
+    let lacking = Vec::from_iter(
+        gpus.iter().map(|it| &*it.gfx).filter(|it| !kernel_files::cover(&folder, it)),
+    );
+    if lacking.is_empty() {
+        return Check::ok("tensile", format!("rocBLAS's kernels are in {}", folder.display()));
+    }
+    let detail = format!(
+        "rocBLAS has no kernels for {} in {}; real matrix products and cuDNN work, but not the rest of cuBLAS",
+        lacking.join(", "),
+        folder.display()
+    );
+    Check::failed(
+        "tensile",
+        detail,
+        "install a rocBLAS built for this GPU, or set ROCBLAS_TENSILE_LIBPATH to its kernels",
+    )
+    .into_warning()
 }
 
 pub fn gpus() -> (Check, Vec<Gpu>) {
@@ -101,18 +143,8 @@ fn no_gpu() -> Check {
         let detail = format!("HIP sees no GPU {where_or_why}");
         return Check::failed("gpu", detail, &format!("{fix}; {OR_SIMULATE}"));
     }
-    let device = File::options().read(true).write(true).open(COMPUTE_DEVICE);
-    let (why, fix) = match device.map_err(|error| error.kind()) {
-        Err(ErrorKind::NotFound) => (
-            "does not exist",
-            "load the amdgpu driver, or give the container `--device /dev/kfd --device /dev/dri`",
-        ),
-        Err(ErrorKind::PermissionDenied) => (
-            "is closed to this user",
-            "run `sudo usermod -aG render,video $USER`, then log in again",
-        ),
-        _ => ("exists", "install a ROCm release that supports this GPU"),
-    };
-    let detail = format!("HIP sees no GPU, and {COMPUTE_DEVICE} {why}");
-    Check::failed("gpu", detail, &format!("{fix}; {OR_SIMULATE}"))
+    let fix = format!(
+        "mend any failure above, or install a ROCm release that supports this GPU; {OR_SIMULATE}"
+    );
+    Check::failed("gpu", "HIP sees no GPU", &fix)
 }

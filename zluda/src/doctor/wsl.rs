@@ -12,7 +12,7 @@ use crate::environment::DRIVER;
 const LIBRARIES: &str = "usr/lib/wsl/lib";
 const DEVICE: &str = "dev/dxg";
 
-fn is_wsl(root: &Path) -> bool {
+pub fn is_wsl(root: &Path) -> bool {
     root.join(LIBRARIES).is_dir() || root.join(DEVICE).exists()
 }
 

@@ -3,7 +3,6 @@
 //! Products of 16-bit elements are summed and scaled in `f32`, and rounded once. A beta of 0 never
 //! reads the output. rocBLAS is not called for a GPU that it has no kernels for, as it would abort.
 
-mod kernel_files;
 mod routine;
 mod session;
 mod shape;

@@ -8,11 +8,11 @@ use rocblas_sys::{
 };
 use zluda_common::backend::{Error, may_free};
 use zluda_common::driver::{Buffer, Context, Work};
-use zluda_common::rocm;
+use zluda_common::rocm::{self, kernel_files};
 use zluda_kernels::Element;
 use zluda_kernels::product::{Activation, Operands, Scalar};
 
-use crate::{Layout, Shape, kernel_files, routine};
+use crate::{Layout, Shape, routine};
 
 pub(crate) fn check(status: rocblas_status) -> Result<(), Error> {
     match status {

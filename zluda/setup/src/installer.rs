@@ -120,7 +120,7 @@ fn check_needs(components: &[&Component]) -> Result<()> {
         unmet.map(|it| format!("\n  {}: needs {}", it.description, it.need.description)).collect();
     if !list.is_empty() {
         bail!(
-            "this machine lacks prerequisites, so nothing was installed:{list}\nSee docs/building.md."
+            "this machine lacks prerequisites, so nothing was installed:{list}\ndocs/building.md has the details."
         );
     }
     Ok(())

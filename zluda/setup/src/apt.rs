@@ -11,12 +11,21 @@ use anyhow::{Context, Result, ensure};
 
 use super::installer::{Need, Site};
 use super::tree;
-use crate::{machine, process};
+use crate::process;
 
 pub const NEED: Need = Need {
-    is_met: || machine::debian_release().is_some() && process::find(&["apt-get"]).is_some(),
+    is_met: || debian_release().is_some() && process::find(&["apt-get"]).is_some(),
     description: "Debian 12",
 };
+
+/// The release's code name, if this is Debian.
+fn debian_release() -> Option<String> {
+    let text = fs::read_to_string("/etc/os-release").ok()?;
+    let value = |key| {
+        text.lines().find_map(|line| Some(line.strip_prefix(key)?.trim_matches('"').to_owned()))
+    };
+    value("VERSION_CODENAME=").filter(|_| value("ID=").as_deref() == Some("debian"))
+}
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
@@ -54,7 +63,7 @@ impl<'a> Apt<'a> {
         }
         let mut targets = Command::new("apt-get");
         targets.args(["indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)"]);
-        let release = machine::debian_release().context("this is not Debian")?;
+        let release = debian_release().context("this is not Debian")?;
         fs::write(
             state.join("sources.list"),
             source_list(&process::output(&mut targets)?, &release, suites)?,

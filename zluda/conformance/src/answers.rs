@@ -31,6 +31,7 @@ fn describe(number: usize, (inputs, results): &(Vec<u64>, Vec<u64>)) -> String {
     format!("{number}: {inputs:x?} -> {results:x?}")
 }
 
+/// Prints every result.
 pub fn dump(outcomes: &[Outcome]) {
     for Outcome { name, cases, .. } in outcomes {
         let lines: Vec<_> = cases.iter().enumerate().map(|(n, case)| describe(n, case)).collect();
@@ -39,11 +40,13 @@ pub fn dump(outcomes: &[Outcome]) {
 }
 
 impl Answers {
+    /// Those of the outcomes that are exact.
     pub fn of(outcomes: &[Outcome]) -> Self {
         let exact = outcomes.iter().filter(|outcome| outcome.verdict.is_none());
         Self(exact.map(|outcome| (outcome.name.clone(), summary(outcome))).collect())
     }
 
+    /// Reads a file.
     pub fn parse(text: &str) -> Result<Self> {
         ensure!(text.starts_with(FORMAT), "the answers are in another format");
         let entries = text.lines().skip(1).map(|line| {
@@ -54,6 +57,7 @@ impl Answers {
         entries.collect::<Option<_>>().map(Self).context("the answers are damaged")
     }
 
+    /// The file, as recorded on `device`.
     pub fn to_text(&self, device: &str) -> String {
         let lines =
             self.0.iter().map(|(name, (digest, marks))| format!("{digest} {marks} {name}\n"));

@@ -5,12 +5,10 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use anyhow::{Context, Result, ensure};
-use zluda_tests::driver::{Driver, Shape};
-use zluda_tests::patterns;
 
-use crate::Outcome;
 use crate::approximate::Tolerance;
 use crate::inputs::{self, Kind};
+use crate::{Device, Outcome, Shape, patterns};
 
 const CASES: usize = 1024;
 const BLOCK: u32 = 128;
@@ -92,7 +90,7 @@ impl Forms {
         ptx
     }
 
-    pub fn run(&self, driver: &Driver) -> Result<Vec<Outcome>> {
+    pub fn run(&self, device: &dyn Device) -> Result<Vec<Outcome>> {
         let shape = Shape {
             grid: [CASES as u32 / self.block(), 1, 1],
             block: [self.block(), 1, 1],
@@ -110,7 +108,7 @@ impl Forms {
                     words[..operands.len()].copy_from_slice(operands);
                 }
             }
-            let output = driver.run(&format!("forms{number}"), shape, &input, input.len());
+            let output = device.run(&format!("forms{number}"), shape, &input, input.len());
             let output = output.with_context(|| format!("from `{}` on", forms[0].name))?;
             for (form, words) in forms.iter().zip(output.chunks(CASES * WORDS)) {
                 outcomes.push(form.outcome(&cases[&form.input_names], words));

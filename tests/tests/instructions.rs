@@ -9,22 +9,14 @@
 //! - `--dump FILE` prints every result, to be compared between two machines.
 //! - `--print FILE` prints the PTX that would be loaded.
 
-mod answers;
-mod approximate;
-mod forms;
-mod inputs;
-mod kernels;
-
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use libtest_mimic::{Arguments, Trial};
+use zluda_conformance::{Answers, Suite};
 use zluda_tests::driver::Driver;
 use zluda_tests::{Build, Cuda, Run, strictly_simulated, workspace};
-
-use answers::Answers;
-use forms::Forms;
 
 /// The ways in which each CUDA source is compiled. The first is used by hand.
 const BUILDS: &[(&str, Cuda, &[&str])] = &[
@@ -36,16 +28,6 @@ const BUILDS: &[(&str, Cuda, &[&str])] = &[
 
 /// The variant of a `.forms` file in which each case is a block of one thread.
 const UNIFORM: &str = "uniform";
-
-/// What one form or one launch produced.
-struct Outcome {
-    /// The form's text, or the launch's.
-    name: String,
-    /// For each case its inputs, if it has any of its own, and its results.
-    cases: Vec<(Vec<u64>, Vec<u64>)>,
-    /// What is wrong with an approximate form's results; `None` for one that has recorded answers.
-    verdict: Option<Result<()>>,
-}
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -113,28 +95,21 @@ fn check(arguments: &[PathBuf]) -> Result<()> {
 fn child(command: &str, file: &Path, variant: Option<&str>) -> Result<()> {
     let read = |file: &Path| fs::read_to_string(file).with_context(|| file.display().to_string());
     let text = read(file)?;
-    let forms = (extension(file) == "forms")
-        .then(|| Forms::parse(&text, variant == Some(UNIFORM)))
-        .transpose()?;
-    let ptx = match (&forms, variant) {
-        (Some(forms), _) => forms.module(),
-        (None, Some(ptx)) => read(Path::new(ptx))?,
-        (None, None) if extension(file) == "cu" => read(&nvcc(file, BUILDS[0].1, BUILDS[0].2)?)?,
-        (None, None) => text.clone(),
+    let suite = Suite::parse(&file.to_string_lossy(), &text, variant == Some(UNIFORM))?;
+    let ptx = match variant.filter(|it| *it != UNIFORM) {
+        Some(ptx) => read(Path::new(ptx))?,
+        None if extension(file) == "cu" => read(&nvcc(file, BUILDS[0].1, BUILDS[0].2)?)?,
+        None => suite.ptx(),
     };
     if command == "--print" {
         print!("{ptx}");
         return Ok(());
     }
     let driver = Driver::load(&ptx)?;
-    let outcomes = match &forms {
-        Some(forms) => forms.run(&driver)?,
-        None => kernels::run(&text, &driver)?,
-    };
-    ensure!(!outcomes.is_empty(), "the file has no test");
+    let outcomes = suite.run(&driver)?;
     let recording = file.with_extension("answers");
     match command {
-        "--dump" => answers::dump(&outcomes),
+        "--dump" => zluda_conformance::dump(&outcomes),
         "--record" => {
             let answers = Answers::of(&outcomes);
             fs::write(recording, answers.to_text(&driver.device_name()?))?;
