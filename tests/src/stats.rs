@@ -41,6 +41,16 @@ impl Dispatch {
     pub fn is_wmma_gemm(&self) -> bool {
         self.kernel.contains("_HHS_") && self.kernel.contains("_MI16x16x16")
     }
+
+    /// Whether this is the best kernel for a product of halves on the GPU under test. gfx1030 has
+    /// no WMMA, and on gfx1201 only ours uses it.
+    pub fn is_best_for_halves(&self) -> bool {
+        match &*crate::gpu() {
+            "gfx1030" => self.is_rocblas_gemm() && self.kernel.contains("_HHS_"),
+            "gfx1201" => self.kernel.starts_with("zluda_product_f16"),
+            _ => self.is_wmma_gemm(),
+        }
+    }
 }
 
 /// A temporary file for `zluda run --stats`, or for `ZLUDA_SIM_STATS`.

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use zluda_tests::{
-    Build, Cuda, Run, Stats, assert_as_recorded, lacking, program_source, run_noting_functions,
-    simulated,
+    Build, Cuda, Run, Stats, assert_as_recorded, gpu, lacking, program_source,
+    run_noting_functions, simulated,
 };
 
 fn gemm(cuda: Cuda, groups: &[&str]) -> Command {
@@ -106,14 +106,14 @@ fn every_major_version_multiplies_on_every_kind_of_stream() {
 }
 
 #[test]
-fn even_small_half_products_run_on_wmma_kernels() {
+fn even_small_half_products_run_on_wmma_where_the_gpu_has_it() {
     let stats = Stats::new();
     gemm(Cuda::V12, &["trunk", "vectors"]).env("ZLUDA_SIM_STATS", stats.path()).run().clean();
     let mut dispatches = stats.dispatches();
     dispatches.retain(|it| !it.is_hips_own());
     assert_eq!(dispatches.len(), 16);
     for dispatch in dispatches {
-        assert!(dispatch.is_wmma_gemm(), "{}", dispatch.kernel);
+        assert!(dispatch.is_best_for_halves(), "{}", dispatch.kernel);
     }
 }
 
@@ -179,7 +179,7 @@ fn without_rocblas_or_its_kernels_products_work_and_the_rest_says_why_not() {
     assert!(ran.status.code() == Some(1) && ran.stdout.contains("gave status 8"), "{ran:?}");
     assert!(
         ran.stderr.lines().count() == 1
-            && ran.stderr.contains("rocBLAS has no kernels for gfx1101"),
+            && ran.stderr.contains(&format!("rocBLAS has no kernels for {}", gpu())),
         "{ran:?}"
     );
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use zluda_tests::{
-    Build, Cuda, Dispatch, Run, Stats, assert_as_recorded, lacking, run_noting_functions,
+    Build, Cuda, Dispatch, Run, Stats, assert_as_recorded, gpu, lacking, run_noting_functions,
     simulated, strictly_simulated,
 };
 
@@ -123,10 +123,9 @@ fn a_forced_route_runs_its_own_kernels_and_never_a_naive_one() {
         let kernels = dispatches(convolution(8, &[network]).env("ZLUDA_ROUTE", route));
         let has = |part: &str| kernels.iter().any(|it| it.kernel.contains(part));
         assert!(wanted.iter().all(|it| has(it)) && !has("naive"), "{kernels:?}");
-        assert!(
-            kernels.iter().all(|it| !it.kernel.contains("_HHS_") || it.is_wmma_gemm()),
-            "{kernels:?}"
-        );
+        // rocBLAS has WMMA kernels only for gfx11.
+        let mut halves = kernels.iter().filter(|it| it.kernel.contains("_HHS_"));
+        assert!(halves.all(|it| it.is_wmma_gemm() == (gpu() == "gfx1101")), "{kernels:?}");
     }
 }
 
@@ -171,7 +170,7 @@ fn convolutions_need_neither_miopen_nor_rocblas() {
     for (library, reason) in [
         (Some("MIOpen"), "as MIOpen was not found"),
         (Some("rocblas"), "as rocBLAS was not found"),
-        (None, "as rocBLAS has no kernels for gfx1101"),
+        (None, "as rocBLAS has no kernels for gfx1"),
     ] {
         let mut command = convolution(9, &["random-nchw", "scaling"]);
         let _rocm = library.map(|it| lacking(&mut command, it));
@@ -289,13 +288,14 @@ fn dead_objects_give_a_status() {
 }
 
 #[test]
-fn halves_are_multiplied_by_wmma() {
+fn halves_are_multiplied_by_wmma_where_the_gpu_has_it() {
     let program = Build::cuda(Cuda::V12, "bench/convolution.cu").cudnn(8).build();
     let kernels = dispatches(simulated(program).args(["f16", "nhwc", "2,96,128,19,3,1"]));
     // A wave makes 32 products in an instruction without WMMA, or 64 in a dual one.
+    let least = if gpu() == "gfx1030" { 16 } else { 256 };
     let products = 2 * 96 * 128 * 19 * 19 * 9;
     assert!(
-        matches!(&kernels[..], [only] if only.is_own_product() && products / only.instructions > 256),
+        matches!(&kernels[..], [only] if only.is_own_product() && products / only.instructions > least),
         "{kernels:?}"
     );
 }

@@ -38,7 +38,7 @@ fn katago_passes_its_own_test_on_amds_kernels() {
         .run()
         .success();
     let dispatches = stats.dispatches();
-    assert!(dispatches.iter().any(|it| it.kernel.starts_with("Cijk_")), "rocBLAS ran no GEMM");
+    assert!(dispatches.iter().any(|it| it.is_rocblas_gemm()), "rocBLAS ran no GEMM");
     assert!(!dispatches.iter().any(|it| it.kernel.contains("naive")), "a naive MIOpen kernel ran");
 }
 

@@ -14,7 +14,7 @@ fn check_every_mode(cuda: Cuda, cudnn: u32) {
     assert_eq!(count("activate"), 3 * 8);
     // Each half mode has 8 convolutions and 3 dense layers in halves.
     assert!(count("zluda_product_f16") >= 2 * 8);
-    assert!(dispatches.iter().filter(|it| it.is_wmma_gemm()).count() >= 2 * 3);
+    assert!(dispatches.iter().filter(|it| it.is_best_for_halves()).count() >= 2 * 3);
 }
 
 #[test]

@@ -17,6 +17,8 @@ mod lint;
 mod machine;
 mod packages;
 mod process;
+mod rehearse;
+mod reruns;
 mod setup;
 mod stand_in;
 mod stand_in_windows;
@@ -93,6 +95,12 @@ enum Task {
         /// Further programs: a library, or a folder of libraries or PTX files, such as a trace
         more: Vec<PathBuf>,
     },
+    /// Follow the README's ways to install, each in a fresh Debian 12; needs root
+    Rehearse {
+        /// Only this one
+        #[arg(value_enum)]
+        way: Option<rehearse::Way>,
+    },
     /// Only install the tools for a purpose
     Setup {
         #[arg(value_enum, default_value_t = Purpose::Build)]
@@ -135,6 +143,7 @@ fn run(task: Task) -> Result<()> {
         Task::Bench { part } => bench::run(part.as_deref()),
         Task::Fuzz { target, minutes } => fuzz::run(target, minutes),
         Task::Corpus { sample, more } => corpus::run(sample, more),
+        Task::Rehearse { way } => rehearse::run(way),
         Task::Setup { purpose } => setup::install_for(purpose),
         Task::Bindings => {
             setup::install_for(Purpose::Test)?;

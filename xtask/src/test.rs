@@ -3,57 +3,12 @@
 use std::process::Command;
 
 use anyhow::Result;
+use zluda_tests::GPU_VARIABLE;
 use zluda_tests::executed::{FOLDER_VARIABLE, Notes};
 use zluda_tests::windows::Wine;
-use zluda_tests::{GPU_VARIABLE, ROCM_VARIABLE};
 
 use crate::setup::{self, Purpose};
-use crate::{dist, dist_windows, function_pages, process, support_page};
-
-/// Files of tests that run again, with one of the harness's variables set.
-struct Rerun {
-    setting: (&'static str, &'static str),
-    files: &'static [&'static str],
-    /// Parts of the names of those tests that run without `--all` too.
-    sample: &'static [&'static str],
-}
-
-const fn on_gpu(name: &'static str) -> Rerun {
-    Rerun {
-        setting: (GPU_VARIABLE, name),
-        files: &[
-            "instructions",
-            "matrix",
-            "calls",
-            "threads",
-            "textures",
-            "generated",
-            "blas",
-            "dnn",
-            "resnet",
-            "runtime",
-            "programs",
-        ],
-        sample: &[
-            ".ptx::kernels",
-            "matrix_wmma.cu::cuda12",
-            "half.forms",
-            "loaded::driver",
-            "ffmpeg_overlays",
-            "random_convolutions",
-        ],
-    }
-}
-
-const RERUNS: [Rerun; 3] = [
-    on_gpu("gfx1030"),
-    on_gpu("gfx1201"),
-    Rerun {
-        setting: (ROCM_VARIABLE, "rocm-6.4"),
-        files: &["driver", "nvml", "textures", "blas", "dnn", "resnet"],
-        sample: &[],
-    },
-];
+use crate::{dist, dist_windows, function_pages, process, reruns, support_page};
 
 pub fn run(all: bool) -> Result<()> {
     setup::install_for(Purpose::Test)?;
@@ -64,6 +19,9 @@ pub fn run(all: bool) -> Result<()> {
     dist_windows::build(None)?;
     dist_windows::build_bridge()?;
     process::run(generate_bindings()?.arg("--check"))?;
+    if all {
+        process::run(generate_bindings()?.arg("--rocm-6"))?;
+    }
     let outcome = run_tests(all);
     // A test that hung may have left a program running.
     Wine::stop_shared();
@@ -81,17 +39,7 @@ fn run_tests(all: bool) -> Result<()> {
     )?;
     let notes = Notes::gather(notes.path())?;
     support_page::check(&notes, all).and(function_pages::check(&notes))?;
-    for Rerun { setting: (variable, value), files, sample } in
-        RERUNS.into_iter().filter(|it| all || !it.sample.is_empty())
-    {
-        println!("Again, with {variable}={value}:");
-        let mut again = cargo_test();
-        again
-            .env(variable, value)
-            .args(["--workspace", "--no-fail-fast"])
-            .args(files.iter().flat_map(|it| ["--test", it]));
-        process::run(again.arg("--").args(if all { &[] } else { sample }))?;
-    }
+    reruns::run(all)?;
     match katago()? {
         Some(katago) => {
             for gpu in ["gfx1030", "gfx1101", "gfx1201"] {
@@ -118,7 +66,7 @@ pub fn clippy() -> Result<()> {
     process::run(dist_windows::cargo("clippy", &setup::windows_llvm_stand_in()?)?.args(strict))
 }
 
-fn cargo_test() -> Command {
+pub fn cargo_test() -> Command {
     let mut cargo = process::cargo();
     cargo.args(["test", "--locked"]);
     cargo

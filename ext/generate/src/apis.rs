@@ -25,6 +25,30 @@ pub const FILES: &[(&str, Generator)] = &[
 
 const ROCM: &[&str] = &["rocm-7"];
 
+pub const HIP: Unit = Unit {
+    packages: ROCM,
+    includes: &["hip/hip_runtime_api.h"],
+    flags: &["-D__HIP_PLATFORM_AMD__"],
+    keep: "hip_runtime_api|(driver|texture|surface|linker)_types",
+    omit: &[],
+};
+
+pub const ROCBLAS: Unit = Unit {
+    packages: ROCM,
+    includes: &["rocblas/rocblas.h"],
+    flags: &["-DROCBLAS_BETA_FEATURES_API"],
+    keep: "rocblas-(auxiliary|beta|functions|types)",
+    omit: &["i?hip(Stream|Event)_t|rocblas_abort"],
+};
+
+pub const MIOPEN: Unit = Unit {
+    packages: ROCM,
+    includes: &["miopen/miopen.h"],
+    flags: &["-xc++", "-D__HIP_PLATFORM_AMD__"],
+    keep: "miopen",
+    omit: &["i?hipStream_t"],
+};
+
 fn hsa(headers: &Headers) -> Result<String> {
     let hsa = headers.read(&Unit {
         packages: ROCM,
@@ -39,38 +63,20 @@ fn hsa(headers: &Headers) -> Result<String> {
 }
 
 fn hip(headers: &Headers) -> Result<String> {
-    let hip = headers.read(&Unit {
-        packages: ROCM,
-        includes: &["hip/hip_runtime_api.h"],
-        flags: &["-D__HIP_PLATFORM_AMD__"],
-        keep: "hip_runtime_api|(driver|texture|surface|linker)_types",
-        omit: &[],
-    })?;
+    let hip = headers.read(&HIP)?;
     let loader = render::loader("Hip", &hip.functions, "hipError_t", "hipErrorNotSupported")?;
     Ok(render::types(&hip, &[]) + &loader)
 }
 
 fn rocblas(headers: &Headers) -> Result<String> {
-    let rocblas = headers.read(&Unit {
-        packages: ROCM,
-        includes: &["rocblas/rocblas.h"],
-        flags: &["-DROCBLAS_BETA_FEATURES_API"],
-        keep: "rocblas-(auxiliary|beta|functions|types)",
-        omit: &["i?hip(Stream|Event)_t|rocblas_abort"],
-    })?;
+    let rocblas = headers.read(&ROCBLAS)?;
     let absent = "rocblas_status_not_implemented";
     let loader = render::loader("Rocblas", &rocblas.functions, "rocblas_status", absent)?;
     Ok(render::types(&rocblas, &["hip_sys::{hipEvent_t, hipStream_t}"]) + &loader)
 }
 
 fn miopen(headers: &Headers) -> Result<String> {
-    let miopen = headers.read(&Unit {
-        packages: ROCM,
-        includes: &["miopen/miopen.h"],
-        flags: &["-xc++", "-D__HIP_PLATFORM_AMD__"],
-        keep: "miopen",
-        omit: &["i?hipStream_t"],
-    })?;
+    let miopen = headers.read(&MIOPEN)?;
     let absent = "miopenStatusNotImplemented";
     let loader = render::loader("Miopen", &miopen.functions, "miopenStatus_t", absent)?;
     Ok(render::types(&miopen, &["hip_sys::hipStream_t"]) + &loader)

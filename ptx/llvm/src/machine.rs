@@ -48,7 +48,11 @@ impl Machine {
         let machine = Target::from_triple(&triple).map_err(internal)?.create_target_machine(
             &triple,
             gpu.name,
-            &format!("+wavefrontsize{WAVE_SIZE},{}", workarounds::FEATURES),
+            &format!(
+                "+wavefrontsize{WAVE_SIZE},{}{}",
+                workarounds::FEATURES,
+                workarounds::features_of(gpu)
+            ),
             OptimizationLevel::Aggressive,
             RelocMode::PIC,
             CodeModel::Default,

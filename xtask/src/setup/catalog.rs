@@ -96,6 +96,26 @@ const BLAS_TEST: Component = Component {
     },
 };
 
+pub const FRESH_DEBIAN: Component = Component {
+    name: "debian-root",
+    description: "A small Debian 12, by debootstrap",
+    revision: 1,
+    download_mb: 50,
+    disk_mb: 250,
+    need: apt::NEED,
+    recipe: |site| {
+        let apt = apt::Apt::open(site, apt::Suites::Release)?;
+        apt.unpack(&apt.with_dependencies_of("debootstrap", &[])?, &site.scratch, &[])?;
+        let mut debootstrap = std::process::Command::new(site.scratch.join("usr/sbin/debootstrap"));
+        debootstrap.env("DEBOOTSTRAP_DIR", site.scratch.join("usr/share/debootstrap"));
+        debootstrap.args(["--variant=minbase", "--include=sudo", "bookworm"]).arg(&site.folder);
+        crate::process::with_progress("Running debootstrap", || {
+            crate::process::output(&mut debootstrap)
+        })
+        .map(drop)
+    },
+};
+
 const CUDA_11: Component = Component {
     name: "cuda-11.8",
     description: "NVIDIA's compiler and runtime 11.8, from Debian's non-free",

@@ -70,6 +70,12 @@ pub fn install_linters() -> Result<()> {
     installer::install(&cache()?, &[apps::LINTERS])
 }
 
+/// Installs the root file system of a small Debian, and gives its folder.
+pub fn fresh_debian() -> Result<PathBuf> {
+    installer::install(&cache()?, &[catalog::FRESH_DEBIAN])?;
+    Ok(cache()?.join(catalog::FRESH_DEBIAN.name))
+}
+
 /// Where this machine's LLVM is, its own or ours.
 pub fn llvm_prefix() -> Result<PathBuf> {
     let ours = llvm::prefix_in(&cache()?.join(catalog::LLVM.name));

@@ -45,6 +45,12 @@ impl Multiplier {
         session.as_mut().map_err(|error| error.clone())
     }
 
+    /// rocBLAS has none for a result in f32, and on gfx12 none at all.
+    fn only_ours_has_wmma(&self, shape: &Shape) -> bool {
+        shape.input != shape.output
+            || shape.input.size() == 2 && self.context.gfx().starts_with("gfx12")
+    }
+
     /// Queues a product: on rocBLAS where that does it well, else on our kernel.
     pub fn multiply(
         &mut self,
@@ -56,8 +62,8 @@ impl Multiplier {
         let reason: &dyn std::fmt::Display = match session::Call::new(shape, operands) {
             _ if Route::forced() == Some(Route::Own) => &"ZLUDA_ROUTE asks for it",
             Err(reason) => &{ reason },
-            Ok(_) if shape.input != shape.output && Route::forced() != Some(Route::Rocblas) => {
-                &"rocBLAS has no WMMA kernel for a result in f32"
+            Ok(_) if self.only_ours_has_wmma(shape) && Route::forced() != Some(Route::Rocblas) => {
+                &"rocBLAS has no WMMA kernel for it"
             }
             Ok(call) => match self.rocblas() {
                 Ok(rocblas) => {

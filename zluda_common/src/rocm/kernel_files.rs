@@ -13,10 +13,16 @@ fn installed_folder(library: &Path) -> PathBuf {
     let base = library.parent().unwrap_or(library);
     let name = library.file_name().unwrap_or_default().to_string_lossy();
     let version = name.split_once(".so.").map_or("", |(_, version)| version);
-    // Debian names a folder for the major version, and its older packages for the whole one.
+    // Debian names a folder for the major version, and its older packages for the whole one, which
+    // has a number more than the library's name.
     let major = version.split('.').next().unwrap_or_default();
+    let folders = fs::read_dir(base.join("rocblas")).into_iter().flatten().flatten();
+    let folders = folders.filter_map(|entry| entry.file_name().into_string().ok());
+    let is_its = |name: &String| {
+        name == major || name == version || name.starts_with(&format!("{version}."))
+    };
     let versioned =
-        [major, version, &format!("{version}.0")].map(|it| format!("rocblas/{it}/library"));
+        Vec::from_iter(folders.filter(is_its).map(|it| format!("rocblas/{it}/library")));
     let upstream = ["../../Tensile/library", "library", "../rocblas/library", "../Tensile/library"];
     let candidates = versioned.iter().map(String::as_str).chain(upstream).map(|it| base.join(it));
     candidates.into_iter().find(|it| it.is_dir()).unwrap_or_else(|| base.join("rocblas/library"))
@@ -58,6 +64,7 @@ mod tests {
             "rocblas/library",
             "rocblas/5/library",
             "rocblas/5.2.0/library",
+            "rocblas/5.2.1/library",
             "rocblas/library/gfx1101",
         ] {
             let catalogue = format!("{folder}/TensileLibrary_lazy_gfx1101.dat");

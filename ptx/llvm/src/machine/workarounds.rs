@@ -1,6 +1,7 @@
 //! Keeps optimised IR clear of the faults in LLVM 22's back end. `tests/ptx/llvm_faults.ptx` and
 //! the generated kernels show whether a later LLVM still needs each workaround.
 
+use crate::gpu::{Generation, Gpu};
 use std::collections::HashSet;
 use std::ffi::CStr;
 use std::{iter, ptr};
@@ -27,6 +28,12 @@ use crate::builder::built;
 /// When it treats the halves of a register as registers, the back end can lose a uniform half that
 /// is packed with a varying one.
 pub(super) const FEATURES: &str = "-real-true16";
+
+/// Before gfx11, scratch is a buffer that interleaves the lanes' words, and the manual forbids an access
+/// that spans two of them. LLVM 22 makes such accesses if any memory may be accessed unaligned.
+pub(super) fn features_of(gpu: &Gpu) -> &'static str {
+    if gpu.generation < Generation::Rdna3 { ",-unaligned-access-mode" } else { "" }
+}
 
 /// A 24-bit product needs no mask on its operands. But if a 64-bit sum follows, it is turned into a
 /// `v_mad_u64_u32`, which does. Without the IR pass that makes these products early, sums come first.

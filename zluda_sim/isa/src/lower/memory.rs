@@ -247,6 +247,8 @@ impl Builder<'_> {
 
     pub fn lds(&mut self, mnemonic: &str, instruction: &Lds) -> Lowered {
         match mnemonic {
+            // HIP runs it before a cooperative launch on gfx10. Only instructions that fault here could see its effect.
+            "ds_gws_init" => return self.vgprs(instruction.address, 1).map(drop),
             _ if instruction.global => return Err(NOT_SIMULATED),
             "ds_nop" => return Ok(()),
             "ds_swizzle_b32" | "ds_permute_b32" | "ds_bpermute_b32" | "ds_bpermute_fi_b32" => {

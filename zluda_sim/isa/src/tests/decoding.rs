@@ -15,7 +15,7 @@ const NOT_SIMULATED_PREFIXES: &str = "
     buffer_load_format buffer_load_d16_format buffer_load_d16_hi_format buffer_store_format
     buffer_store_d16_format buffer_store_d16_hi_format ds_append ds_bvh ds_condxchg32 ds_consume
     s_atc_probe s_code_end s_endpgm_ s_rfe s_sendmsghalt s_sethalt s_setkill s_subvector_loop
-    v_mqsad_u32 v_mullit ds_gws ds_ordered s_alloc_vgpr s_barrier_init s_barrier_join s_barrier_leave
+    v_mqsad_u32 v_mullit ds_gws_sema ds_gws_barrier ds_ordered s_alloc_vgpr s_barrier_init s_barrier_join s_barrier_leave
     s_barrier_signal_isfirst s_get_barrier_state s_buffer_load_i s_buffer_load_u global_load_tr
     global_load_block global_store_block scratch_load_block scratch_store_block global_atomic_ordered v_swmmac";
 
