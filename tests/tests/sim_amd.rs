@@ -182,7 +182,7 @@ fn check_program(program: &str, arguments: &[&str], telling: usize) {
 #[test]
 #[ignore = "slow"]
 fn rocblass_own_tests_pass_and_need_the_kernels() {
-    let file = tool("rocm-tests").join("usr/libexec/rocm/librocblas5-tests/rocblas_gtest.data");
+    let file = tool("rocm-tests").join("usr/share/librocblas5-tests/data/rocblas_gtest.data");
     let (mut data, mut cut, mut record, mut count) =
         (BufReader::new(fs::File::open(file).unwrap()), vec![0; 592], [0; 576], 0);
     data.read_exact(&mut cut).unwrap();

@@ -38,7 +38,7 @@ fn run_tests(all: bool) -> Result<()> {
             .args(slow),
     )?;
     let notes = Notes::gather(notes.path())?;
-    support_page::check(&notes, all).and(function_pages::check(&notes))?;
+    let pages = support_page::check(&notes, all).and(function_pages::check(&notes));
     reruns::run(all)?;
     match katago()? {
         Some(katago) => {
@@ -55,7 +55,7 @@ fn run_tests(all: bool) -> Result<()> {
     if !all {
         println!("The tests marked `slow` were left out; --all adds them.");
     }
-    Ok(())
+    pages
 }
 
 pub fn clippy() -> Result<()> {

@@ -49,7 +49,7 @@ pub(super) use call;
 
 /// Opens one of the libraries in our folder.
 pub fn open(name: &str) -> Result<libloading::Library> {
-    zluda_common::loader::open(&crate::own_folder()?.join(name)).map_err(|why| anyhow!(why))
+    zluda_common::loader::open(crate::own_folder()?.join(name)).map_err(|why| anyhow!(why))
 }
 
 /// A context, which is the thread's current one for as long as it lives.

@@ -2,6 +2,7 @@
 
 use super::reader::{Decoded, Reader};
 use super::{Form, Name, Operand, Scalar, bits, signed};
+use crate::wave::sgpr;
 
 impl Reader {
     pub fn sopp(&mut self) -> Decoded {
@@ -23,6 +24,12 @@ impl Reader {
         let (dst, code) = (self.operand(bits(word, 22, 16)), bits(word, 7, 0));
         let sourceless = mnemonic.starts_with("s_sendmsg") || mnemonic == "s_getpc_b64";
         let src = if sourceless { Operand::Null } else { self.source(code) };
+        // A barrier's number is a small constant, or in M0.
+        if mnemonic.contains("barrier")
+            && !matches!(src, Operand::Integer(_) | Operand::Sgpr(sgpr::M0))
+        {
+            return None;
+        }
         Some((
             name,
             Form::Scalar(Scalar {

@@ -29,6 +29,11 @@ impl Builder<'_> {
             "s_wait_samplecnt" | "s_wait_bvhcnt" | "s_wait_expcnt" => {}
             // The wave has waited at its signal.
             "s_barrier_wait" if immediate == u16::MAX => {}
+            "s_barrier_signal" | "s_barrier_wait" => {
+                return Err(FaultKind::IllegalInstruction(
+                    "only the workgroup's own barrier is simulated",
+                ));
+            }
             "s_waitcnt_vscnt" | "s_wait_storecnt" | "s_wait_storecnt_dscnt" | "s_wait_idle" => {
                 self.emit(scalar::DRAIN_STORES, Operands::default())
             }

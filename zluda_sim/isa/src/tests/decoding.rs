@@ -77,6 +77,10 @@ fn check_random_instructions(gpu: &'static Gpu) {
         let Some(instruction) = decode(gpu.generation, words) else { continue };
         // Lowering must cope with any operands, even those that LLVM rejects.
         _ = [32, 64].map(|wave_size| lowered(gpu, wave_size, &instruction));
+        // After a word that it rejects, LLVM 22 reads the next, and crashes on a barrier with a literal.
+        if words[1..].iter().any(|word| word & 0xff80_00ff == 0xbe80_00ff) {
+            continue;
+        }
         // Two `s_nop` bring the disassembler back in step after what it rejects.
         let words = words[..instruction.words as usize].iter().chain(&[0xbf80_0000; 2]);
         text.extend(words.map(|word| format!(".long {word}\n")));

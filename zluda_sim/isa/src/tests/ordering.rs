@@ -2,7 +2,10 @@
 //!
 //! The sequences that pass are those of LLVM's memory model for gfx11.
 
-use super::harness::{Module, devices, dispatch, kernel, kernels, range_of, strict, with_mapped};
+use super::harness::{
+    Module, devices, devices_of, dispatch, generations, kernel, kernels, kernels_for, range_of,
+    strict, with_mapped,
+};
 use crate::{Access, Device, Fault, FaultKind, Grain, Violation};
 use std::collections::HashSet;
 
@@ -47,11 +50,13 @@ fn answer(module: &Module, device: &Device, workgroups: u32) -> Result<u32, Faul
 
 /// The outcome in strict mode, which must be the same for every seed. Without it, the answer is 7.
 fn outcome(module: &Module, workgroups: u32) -> Result<u32, Violation> {
-    assert_eq!(answer(module, &devices().last().unwrap(), workgroups), Ok(7));
+    assert_eq!(answer(module, &devices_of(module.gpu).last().unwrap(), workgroups), Ok(7));
     let outcomes = SEEDS.map(|seed| {
-        answer(module, &strict(seed), workgroups).map_err(|fault| match fault.kind {
-            FaultKind::Strict(violation) => violation,
-            _ => panic!("{fault}"),
+        answer(module, &Device::new(module.gpu).strict(seed), workgroups).map_err(|fault| {
+            match fault.kind {
+                FaultKind::Strict(violation) => violation,
+                _ => panic!("{fault}"),
+            }
         })
     });
     let outcomes: Vec<_> = outcomes.collect();
@@ -230,4 +235,42 @@ fn float_atomics_need_coarse_grained_memory() {
         assert_eq!(run(devices().next().unwrap(), Grain::Fine, name), None);
     }
     assert_eq!(run(strict(1), Grain::Fine, "k2"), None);
+}
+
+#[test]
+fn gfx10_and_gfx12_need_their_own_fences_around_a_barrier() {
+    let [gfx10, _, gfx12] = generations();
+    let split = "s_barrier_signal -1; s_barrier_wait -1";
+    for (gpu, barrier, [release, weak_release], [acquire, weak_acquire], coherent) in [
+        (
+            gfx10,
+            "s_barrier",
+            ["s_waitcnt_vscnt null, 0", "s_waitcnt 0"],
+            ["buffer_gl0_inv", "buffer_gl1_inv"],
+            "glc",
+        ),
+        (
+            gfx12,
+            split,
+            ["s_wait_storecnt 0", "s_wait_loadcnt_dscnt 0"],
+            ["global_inv scope:SCOPE_SE", "global_inv"],
+            "scope:SCOPE_SE",
+        ),
+    ] {
+        let with = |release: &str, acquire: &str, bits: &str| {
+            let writer = format!("global_store_b32 v1, v2, {DATA}; {release}; {barrier}");
+            let code = pair(
+                &writer,
+                &format!("{barrier}; {acquire}; global_load_b32 v3, v1, {DATA} {bits}"),
+            );
+            // gfx12 has the workgroup's number elsewhere, and there is only one.
+            outcome(&kernels_for(gpu, 32, &[format!("s_mov_b32 s2, 0; {code}")]), 1)
+        };
+        assert_eq!([with(release, acquire, ""), with(release, "", coherent)], [Ok(7), Ok(7)]);
+        assert!(matches!(with(weak_release, acquire, ""), Err(Violation::UnwaitedStore { .. })));
+        assert!(matches!(
+            with(release, weak_acquire, ""),
+            Err(Violation::StaleAfterBarrier { .. })
+        ));
+    }
 }
