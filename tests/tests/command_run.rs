@@ -222,7 +222,7 @@ fn a_folder_that_cannot_work_is_refused() {
     let folder = copy_of_dist(parent.path(), "partial");
     assert_fails(&mut from(&folder, &["--sim"]), 125, "libhsa-runtime64.so.1 is missing");
     decoy(&folder.join("sim"), "libhsa-runtime64.so.1");
-    assert_fails(&mut from(&folder, &["--sim"]), 125, "run `cargo xtask setup sim`");
+    assert_fails(&mut from(&folder, &["--sim"]), 125, "zluda setup` once");
     fs::create_dir_all(parent.path().join("rocm-7/lib")).unwrap();
     assert_eq!(from(&folder, &["--sim"]).run().clean(), "ran\n");
     fs::remove_file(folder.join("libcuda.so.1")).unwrap();

@@ -22,6 +22,7 @@ struct Metadata {
 struct Crate {
     name: String,
     version: String,
+    authors: Vec<String>,
     license: Option<String>,
     /// Ours have none.
     source: Option<String>,
@@ -72,15 +73,12 @@ pub fn text(packages: &[&str], target: &str, more: &[(&str, PathBuf)]) -> Result
         let files =
             Vec::from_iter(licence_files(it.manifest_path.parent().unwrap_or(Path::new("/"))));
         let terms = it.license.as_deref().unwrap_or("see its text");
-        ensure!(
-            !files.is_empty() || terms.contains("Apache-2.0"),
-            "{name} comes with no text of its licence"
-        );
-        writeln!(
-            list,
-            "{name}: {terms}{}",
-            if files.is_empty() { "; see LICENSE-APACHE" } else { "" }
-        )?;
+        write!(list, "{name}: {terms}")?;
+        if files.is_empty() {
+            ensure!(terms.contains("MIT"), "{name} comes with no text of its licence");
+            write!(list, "; copyright {}, on the terms in LICENSE-MIT", it.authors.join(", "))?;
+        }
+        list.push('\n');
         files.iter().try_for_each(|file| add(&name, file))?;
     }
     for (text, names) in holders {

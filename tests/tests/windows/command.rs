@@ -124,7 +124,10 @@ fn the_doctor_runs_a_kernel_or_asks_for_the_sdk() {
     assert_eq!(report["gpus"][0]["gfx"], "gfx1101");
 
     let report = json(zluda().arg("doctor"));
-    assert_eq!(faults(&report), ["hip", "rocblas", "miopen", "gpu", "kernel"]);
+    assert_eq!(
+        faults(&report),
+        ["hip", "rocblas", "miopen", "gpu", "tensile", "kernel", "gemm", "convolution"]
+    );
     assert_says(&report["checks"][3]["fix"], "HIP SDK");
 }
 
