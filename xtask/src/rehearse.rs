@@ -1,5 +1,6 @@
 //! `cargo xtask rehearse`: follows the README's ways to install, each in a fresh Debian 12, as a user who is not root.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -87,6 +88,17 @@ fn follow(way: Way, root: &Path, files: &[impl AsRef<Path>]) -> Result<()> {
             Command::new("cp").args(["-rL", "--remove-destination", from]).arg(root.join(to)),
         )?;
     }
+    // debootstrap leaves out the updates that an installed Debian has, and LLVM 22 is among them.
+    let format =
+        ["indextargets", "--no-release-info", "--format", "deb $(REPO_URI) $(RELEASE) main"];
+    let sources = process::output(Command::new("apt-get").args(format))?;
+    let updates = sources
+        .lines()
+        .filter(|it| it.contains(" bookworm-updates ") || it.contains(" bookworm-security "));
+    fs::write(
+        root.join("etc/apt/sources.list.d/updates.list"),
+        Vec::from_iter(BTreeSet::from_iter(updates)).join("\n") + "\n",
+    )?;
     fs::write(root.join("etc/apt/apt.conf.d/99yes"), "APT::Get::Assume-Yes \"true\";\n")?;
     fs::write(root.join("etc/sudoers.d/stranger"), "stranger ALL=(ALL) NOPASSWD: ALL\n")?;
     let (mut steps, mut rust) = (way.commands()?, String::new());
