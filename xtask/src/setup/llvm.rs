@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use object::elf::{DT_RPATH, DT_RUNPATH};
+use object::{Object, ObjectSection};
 
 use super::apt::{Apt, Suites};
 use super::installer::Site;
@@ -33,7 +35,22 @@ pub fn install(site: &Site) -> Result<()> {
         &["./usr/share/man"],
     )?;
     // LLVM's programs look in their own `lib`, and so find what the machine lacks.
-    tree::link_libraries(&site.folder, &format!("{PREFIX}/lib"))
+    tree::link_libraries(&site.folder, &format!("{PREFIX}/lib"))?;
+    share_search_path(&prefix_in(&site.folder).join("lib/libLLVM.so.22.1"))
+}
+
+/// Makes a library's `DT_RUNPATH` a `DT_RPATH`, which also serves the libraries below it: libxml2 needs ICU.
+fn share_search_path(library: &Path) -> Result<()> {
+    let mut bytes = fs::read(library)?;
+    let section =
+        object::File::parse(&*bytes)?.section_by_name(".dynamic").and_then(|it| it.file_range());
+    let (start, size) = section.context("LLVM's library has no dynamic section")?;
+    for entry in bytes[start as usize..][..size as usize].chunks_exact_mut(16) {
+        if entry[..8] == u64::from(DT_RUNPATH).to_le_bytes() {
+            entry[..8].copy_from_slice(&u64::from(DT_RPATH).to_le_bytes());
+        }
+    }
+    Ok(fs::write(library, bytes)?)
 }
 
 pub fn prefix_in(component: &Path) -> PathBuf {
