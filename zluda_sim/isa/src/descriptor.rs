@@ -1,7 +1,7 @@
 //! The kernel descriptor: what a kernel needs, and what its waves expect in their first registers.
 
 use crate::mode::Mode;
-use crate::ops::space::Resource;
+use crate::ops::buffer::Resource;
 use crate::wave::{LANES, sgpr};
 use crate::{Dispatch, FaultKind, Generation, Gpu};
 

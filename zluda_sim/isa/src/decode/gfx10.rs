@@ -4,8 +4,8 @@
 
 use super::reader::{Decoded, Reader};
 use super::{
-    Addressing, Form, Instruction, MAX_WORDS, Opcodes, Operand, ScalarMemory, VectorMemory, bits,
-    byte, flag, signed,
+    Addressing, Form, Instruction, MAX_WORDS, Opcodes, Operand, VectorMemory, bits, byte, flag,
+    signed,
 };
 use crate::Generation;
 use std::sync::LazyLock;
@@ -16,21 +16,9 @@ pub fn decode(words: [u32; MAX_WORDS]) -> Option<Instruction> {
     Reader::new(Generation::Rdna2, &OPCODES, words).read(|reader, prefix| match prefix {
         0b11_0111 => flat(reader),
         0b11_1000 => mubuf(reader),
-        0b11_1101 => smem(reader),
+        0b11_1101 => reader.smem(16),
         _ => None,
     })
-}
-
-fn smem(reader: &Reader) -> Decoded {
-    let [word, second, _] = reader.words;
-    let memory = ScalarMemory {
-        dst: reader.operand(bits(word, 12, 6)),
-        base: reader.operand(2 * bits(word, 5, 0)),
-        scalar_offset: reader.operand(bits(second, 31, 25)),
-        offset: signed(second, 20),
-        coherent: flag(word, 16),
-    };
-    Some((OPCODES.get("smem", bits(word, 25, 18))?, Form::ScalarMemory(memory)))
 }
 
 fn flat(reader: &Reader) -> Decoded {

@@ -1,10 +1,23 @@
-//! The encodings of the scalar ALU.
+//! The encodings of scalar instructions.
 
 use super::reader::{Decoded, Reader};
-use super::{Form, Name, Operand, Scalar, bits, signed};
+use super::{Form, Name, Operand, Scalar, ScalarMemory, bits, flag, signed};
 use crate::wave::sgpr;
 
 impl Reader {
+    /// Before gfx12. `glc` is the number of that bit.
+    pub fn smem(&self, glc: u32) -> Decoded {
+        let [word, second, _] = self.words;
+        let memory = ScalarMemory {
+            dst: self.operand(bits(word, 12, 6)),
+            base: self.operand(2 * bits(word, 5, 0)),
+            scalar_offset: self.operand(bits(second, 31, 25)),
+            offset: signed(second, 20),
+            coherent: flag(word, glc),
+        };
+        Some((self.opcodes.get("smem", bits(word, 25, 18))?, Form::ScalarMemory(memory)))
+    }
+
     pub fn sopp(&mut self) -> Decoded {
         let word = self.words[0];
         let scalar = Scalar { immediate: word as u16, ..Scalar::default() };

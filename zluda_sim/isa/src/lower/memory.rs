@@ -163,7 +163,8 @@ impl Builder<'_> {
             }
             Addressing::Buffer { resource, scalar_offset, index, offset } => {
                 let (address, upper) = (self.optional(offset)?, self.optional(index)?);
-                let mut access = Access { address, upper, ..new(Routines::of::<space::Buffer>) };
+                let mut access =
+                    Access { address, upper, ..new(Routines::of::<crate::ops::buffer::Buffer>) };
                 access.transfer.base = self.sgprs(resource, 4)?;
                 access.transfer.scalar_offset = self.scalar_register(scalar_offset, Type::U32)?;
                 Ok(access)

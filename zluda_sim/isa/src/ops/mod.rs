@@ -6,6 +6,7 @@
 
 pub mod approximate;
 pub mod atomic;
+pub mod buffer;
 mod compare;
 mod convert;
 mod divide;

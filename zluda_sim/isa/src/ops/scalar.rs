@@ -1,8 +1,8 @@
 //! The scalar ALU, scalar loads and the hardware registers.
 
 use super::Operation;
+use super::buffer::Resource;
 use super::operation::scalar;
-use super::space::Resource;
 use crate::FaultKind;
 use crate::host::Routine;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
