@@ -19,6 +19,18 @@ pub struct Dispatch {
     /// Those that it wrote.
     #[serde(default)]
     pub bytes_written: u64,
+    /// The instructions that access any memory.
+    #[serde(default)]
+    pub memory_instructions: u64,
+    /// For each lane.
+    #[serde(default)]
+    pub vector_registers: u32,
+    /// Its occupancy.
+    #[serde(default)]
+    pub waves_per_simd: u32,
+    /// For each lane.
+    #[serde(default)]
+    pub scratch_bytes: u32,
 }
 
 impl Dispatch {

@@ -71,7 +71,8 @@ fn bad_arguments_give_statuses_and_a_missing_function_logs_once() {
 }
 
 /// The fixture is worked out from `counted.s`: 3 workgroups of 100 work-items are 6 waves of 64,
-/// and each executes 7 scalar instructions, and 3 vector instructions that count twice.
+/// and each executes 7 scalar instructions, and 3 vector instructions that count twice. Four access
+/// memory. The fixture has the fields of the first release, and later ones follow those.
 #[test]
 fn processes_that_share_a_statistics_file_append_whole_lines() {
     let stats = Stats::new();
@@ -83,7 +84,10 @@ fn processes_that_share_a_statistics_file_append_whole_lines() {
         }
     });
     let expected = fs::read_to_string(program_source("sim/counted.v1.json")).unwrap();
-    let written = fs::read_to_string(stats.path()).unwrap();
+    let added =
+        r#","memory_instructions":24,"vector_registers":4,"waves_per_simd":16,"scratch_bytes":0}"#;
+    let (expected, written) =
+        (expected.replace('}', added), fs::read_to_string(stats.path()).unwrap());
     assert_eq!(written.lines().count(), 600);
     written.lines().for_each(|line| assert_eq!(line, expected.trim_end()));
 }

@@ -25,6 +25,10 @@ struct Line<'a> {
     waves: u64,
     bytes_read: u64,
     bytes_written: u64,
+    memory_instructions: u64,
+    vector_registers: u32,
+    waves_per_simd: u32,
+    scratch_bytes: u32,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +69,10 @@ impl StatsFile {
             waves: statistics.waves,
             bytes_read: statistics.bytes_read,
             bytes_written: statistics.bytes_written,
+            memory_instructions: statistics.memory_instructions,
+            vector_registers: statistics.vector_registers,
+            waves_per_simd: statistics.waves_per_simd,
+            scratch_bytes: dispatch.private_segment_size,
         };
         if let Err(cause) = self.append(&line) {
             let error = Unwritable { path: self.path.clone(), cause };

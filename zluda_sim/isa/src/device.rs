@@ -64,6 +64,12 @@ impl Dispatch {
 pub struct Statistics {
     /// Instructions executed, summed over waves. A wave64 vector instruction counts twice.
     pub instructions: u64,
+    /// Those that access any memory or cross lanes through LDS, each counted once.
+    pub memory_instructions: u64,
+    /// What the kernel's descriptor asks for each lane.
+    pub vector_registers: u32,
+    /// How many waves of such a dispatch a SIMD of the real GPU would hold.
+    pub waves_per_simd: u32,
     /// Waves run.
     pub waves: u64,
     /// Bytes loaded from global memory and scratch, summed over lanes.
@@ -164,6 +170,15 @@ impl Device {
             let resource = "workgroups running at once";
             return Err(FaultKind::DoesNotFit { resource, needed: workgroups, limit: occupancy });
         }
+        let work_items = dispatch.workgroup.map(u64::from).iter().product::<u64>();
+        let waves = occupancy * work_items.div_ceil(descriptor.wave_size.into());
+        let waves_per_simd =
+            waves as u32 / (self.gpu.compute_units * self.gpu.simds_per_compute_unit);
+        let statistics = Statistics {
+            vector_registers: descriptor.vgprs,
+            waves_per_simd,
+            ..Statistics::default()
+        };
         let start = Start { pc: descriptor.entry, mode: descriptor.mode };
         Ok(Job {
             device: self,
@@ -175,7 +190,7 @@ impl Device {
             started: AtomicU64::new(0),
             ended: AtomicU64::new(0),
             fault: OnceLock::new(),
-            statistics: Mutex::default(),
+            statistics: Mutex::new(statistics),
         })
     }
 }
@@ -215,6 +230,7 @@ impl Job<'_> {
         self.device.threads.fetch_sub(1, Relaxed);
         let mut total = self.statistics.lock();
         total.instructions += statistics.instructions;
+        total.memory_instructions += statistics.memory_instructions;
         total.waves += statistics.waves;
         total.bytes_read += statistics.bytes_read;
         total.bytes_written += statistics.bytes_written;

@@ -238,6 +238,7 @@ impl Slot {
         let wave = &mut *self.wave;
         let at_exit = |kind| (kind, block.instruction_of(block.steps.len()));
         context.statistics.instructions += block.cost;
+        context.statistics.memory_instructions += u64::from(block.accesses);
         wave.cycles += block.cost;
         waiting.polls += block.polls;
 

@@ -60,6 +60,8 @@ pub struct Block {
     pub end: u64,
     /// Its instructions, with a wave64's vector instructions counted twice.
     pub cost: u64,
+    /// Those of its instructions that access any memory.
+    pub accesses: u32,
     /// Its accesses that a loop could use to watch memory.
     pub polls: u32,
     origins: Vec<Origin>,
@@ -132,7 +134,7 @@ impl Block {
 
 pub fn block(target: &Target, start: Start, memory: &mut View) -> Block {
     let mut builder = Builder::new(target, start);
-    let (mut origins, mut facts, mut cost) = (Vec::new(), Vec::new(), 0);
+    let (mut origins, mut facts, mut cost, mut accesses) = (Vec::new(), Vec::new(), 0, 0);
     let exit = loop {
         let (pc, first_step) = (builder.next_pc, builder.steps.len());
         let mut words = [0; MAX_WORDS];
@@ -143,6 +145,10 @@ pub fn block(target: &Target, start: Start, memory: &mut View) -> Block {
         let lowered = instruction.and_then(|instruction| {
             let scalar = matches!(instruction.form, Form::Scalar(_) | Form::ScalarMemory(_));
             cost += if scalar { 1 } else { u64::from(builder.banks()) };
+            accesses += u32::from(matches!(
+                instruction.form,
+                Form::ScalarMemory(_) | Form::Lds(_) | Form::Memory(_)
+            ));
             let exit = builder.instruction(&instruction)?;
             if target.strict.is_some() {
                 let offset = pc.wrapping_sub(target.descriptor.entry) as i64;
@@ -169,6 +175,7 @@ pub fn block(target: &Target, start: Start, memory: &mut View) -> Block {
         exit,
         end: builder.next_pc,
         cost,
+        accesses,
         polls: builder.polls,
         origins,
         facts,
