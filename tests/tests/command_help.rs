@@ -4,13 +4,15 @@ use std::process::Command;
 
 use zluda_tests::{Run, zluda};
 
-const COMMANDS: [&str; 11] = [
+const COMMANDS: [&str; 13] = [
     "run",
     "check",
     "trace",
     "report",
     "replay",
     "compile",
+    "precompile",
+    "cache",
     "doctor",
     "install",
     "uninstall",

@@ -51,7 +51,7 @@ fn module(value: u32) -> Module {
 }
 
 fn options(gfx: &str, split_grid: bool) -> Options {
-    Options { gfx: gfx.into(), split_grid, spills_shared: false }
+    Options { gfx: gfx.into(), split_grid, ..Options::default() }
 }
 
 fn compile(compiler: &Compiler, name: &str) -> Result<CodeObject, Error> {
@@ -182,7 +182,8 @@ fn a_crash_costs_one_kernel_and_is_explained() {
                         LLVM ERROR: cannot select";
         assert_eq!(compile(&compiler, "a"), Err(Error::WorkerFailed(expected.into())));
         compile(&compiler, "b").unwrap();
-        assert!(!cache.exists(), "a worker other than the file that names the version was cached");
+        let entries = fs::read_dir(cache).unwrap().count();
+        assert_eq!(entries, 0, "a worker other than the file that names the version was cached");
     });
 }
 

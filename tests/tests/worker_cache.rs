@@ -24,6 +24,11 @@ fn checked(command: &mut Command) -> String {
     ran.stderr
 }
 
+fn kernels(cache: &Path) -> Vec<PathBuf> {
+    let files = fs::read_dir(cache).unwrap().map(|it| it.unwrap().path());
+    files.filter(|it| it.extension().unwrap() == "kernel").collect()
+}
+
 fn compiles(log: &str) -> usize {
     log.matches("compiled kernel").count()
 }
@@ -37,7 +42,7 @@ fn a_second_run_starts_no_worker_and_a_damaged_entry_is_replaced() {
     let warm = tally(cache.path());
     assert_eq!((compiles(&warm), warm.contains("zluda_worker")), (0, false), "{warm}");
 
-    let entry = fs::read_dir(cache.path()).unwrap().next().unwrap().unwrap().path();
+    let entry = kernels(cache.path()).remove(0);
     let sound = fs::read(&entry).unwrap();
     let mut damaged = sound.clone();
     damaged[sound.len() / 2] ^= 1;
@@ -74,26 +79,27 @@ fn a_full_disk_costs_one_warning() {
 fn a_read_only_cache_gives_what_it_has() {
     let cache = tempdir().unwrap();
     tally(cache.path());
-    fs::remove_file(fs::read_dir(&cache).unwrap().next().unwrap().unwrap().path()).unwrap();
+    fs::remove_file(&kernels(cache.path())[0]).unwrap();
     let log = tally_after(r#"mount --bind -o ro "$0" "$0""#, cache.path());
     assert_eq!((compiles(&log), log.matches("warning").count()), (1, 1), "{log}");
     assert!(log.contains("Read-only"), "{log}");
 }
 
 #[test]
-fn eight_programs_share_one_empty_cache() {
+fn eight_programs_share_one_empty_cache_and_compile_each_kernel_once() {
     let (cache, _built) = (tempdir().unwrap(), program());
-    thread::scope(|scope| {
-        for _ in 0..8 {
-            scope.spawn(|| assert!(!tally(cache.path()).contains("warning")));
-        }
+    let log = thread::scope(|scope| {
+        [(); 8].map(|()| scope.spawn(|| tally(cache.path()))).map(|it| it.join().unwrap()).concat()
     });
-    assert_eq!((fs::read_dir(&cache).unwrap().count(), compiles(&tally(cache.path()))), (2, 0));
+    assert_eq!((compiles(&log), log.contains("warning")), (2, false), "{log}");
+    assert_eq!((kernels(cache.path()).len(), compiles(&tally(cache.path()))), (2, 0));
 }
 
 #[test]
 fn a_user_with_no_home_gets_the_right_answer() {
-    let mut command = Command::new(dist().join("zluda"));
+    // The system has no home on record for this user either.
+    let mut command = Command::new("/usr/bin/unshare");
+    command.arg("--map-user=54321").arg(dist().join("zluda"));
     let log = checked(command.env_clear().args(["run", "--sim", "--"]).arg(program()));
     assert_eq!(compiles(&log), 2, "{log}");
 }

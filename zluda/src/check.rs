@@ -21,10 +21,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 
 use crate::support::Support;
 use files::Files;
+use images::Code;
 use load::Load;
 use report::Report;
 
@@ -52,9 +53,7 @@ pub struct Arguments {
 pub fn main(Arguments { path, json, deep }: Arguments) -> Result<ExitCode> {
     let folder = crate::own_folder()?;
     let support = Support::load(&folder)?;
-    // It draws on stderr, and only if that is a terminal.
-    let style = ProgressStyle::with_template("{msg:<12} {wide_bar} {percent:>3}%")?;
-    let progress = ProgressBar::new(1).with_style(style);
+    let progress = crate::progress_bar()?;
     let report = examine(&path, &support, deep.then_some(&folder), &progress);
     progress.finish_and_clear();
     let report = report?;
@@ -65,6 +64,34 @@ pub fn main(Arguments { path, json, deep }: Arguments) -> Result<ExitCode> {
     let output = if json { text::json(&report)? } else { text::for_people(&report) };
     crate::print(&output)?;
     Ok(report.verdict().exit_status().into())
+}
+
+/// The images with PTX that a program, or all in a folder, would load. `complain` hears of what cannot be read.
+pub fn images_in(
+    path: &Path,
+    progress: &ProgressBar,
+    complain: impl Fn(String),
+) -> Result<Vec<ptx_jit::Image>> {
+    let (support, mut report) = (Support::load(&crate::own_folder()?)?, Report::new(path, false));
+    let mut files = Files::open(path, progress)?;
+    let load = Load::follow(&mut files, &support);
+    files.describe(&mut report);
+    report.unreadable.iter().for_each(|it| complain(it.to_string()));
+    let mut all = Vec::new();
+    for file in libraries::judge(&load, &support, &mut report) {
+        for found in &file.binary.images {
+            match &found.code {
+                Code::Ptx(image, _) => {
+                    all.push(ptx_jit::Image::from(image.clone()).named(&file.name))
+                }
+                Code::Damaged(why) if file.binary.damage.is_none() => {
+                    complain(format!("{}: {why}", file.name))
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(all)
 }
 
 fn examine(

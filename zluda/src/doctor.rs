@@ -189,6 +189,11 @@ fn cache() -> Check {
     }
 }
 
+/// The gfx names of the GPUs that can run our kernels.
+pub fn radeons() -> Vec<String> {
+    rocm::gpus().1.into_iter().filter(|it| it.wave_size == 32).map(|it| it.gfx).collect()
+}
+
 /// Adds what the child finds to `report`, and a failure if it does not get to the end.
 fn run_probe(probe: &mut Command, report: &mut Report) -> Result<()> {
     let mut child = probe.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;

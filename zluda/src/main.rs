@@ -1,11 +1,13 @@
 //! The `zluda` command. `docs/command.md` is its manual.
 
+mod cache;
 mod capture;
 mod check;
 mod compile;
 mod doctor;
 mod environment;
 mod install;
+mod precompile;
 mod replay;
 mod report;
 mod run;
@@ -20,6 +22,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
+use indicatif::{ProgressBar, ProgressStyle};
 
 /// Runs unmodified CUDA programs on AMD Radeon GPUs
 #[derive(Parser)]
@@ -35,12 +38,13 @@ Examples:
   zluda check ./katago                    see whether a program has all that it needs
   zluda run -- ./katago benchmark         run a CUDA program on the Radeon
   zluda run --sim -- ./katago benchmark   run it on a simulated Radeon
+  zluda precompile ./katago               compile its kernels ahead of the first run
   zluda trace -o t -- ./katago benchmark  record what it calls
   zluda report t                          see what it lacks
 
 Environment:
   ZLUDA_LOG        what to log on stderr: off, warn (the default), info, debug
-  ZLUDA_CACHE_DIR  where compiled kernels are kept; `zluda doctor` shows the default
+  ZLUDA_CACHE_DIR  where compiled kernels are kept; `zluda cache` shows the default
   NO_COLOR         if set, help and errors have no colours";
 
 #[derive(Subcommand)]
@@ -57,6 +61,10 @@ enum Command {
     Replay(replay::Arguments),
     /// Compile PTX or a fatbin to a code object that HIP can load
     Compile(compile::Arguments),
+    /// Compile a program's kernels into the cache now, on all cores, so that its first run is quick
+    Precompile(precompile::Arguments),
+    /// Show or clear the cache of compiled kernels
+    Cache(cache::Arguments),
     /// Check that this machine can run CUDA programs, and if not, say how to fix it
     Doctor(doctor::Arguments),
     /// Put our DLLs beside a Windows program, and keep any that they replace
@@ -95,6 +103,8 @@ fn main() -> ExitCode {
         Command::Replay(arguments) => (replay::main(arguments), replay::NO_ANSWER),
         Command::ReplayWorker { folder } => (replay::serve(&folder), 1),
         Command::Compile(arguments) => (compile::main(arguments), 1),
+        Command::Precompile(arguments) => (precompile::main(arguments), 2),
+        Command::Cache(arguments) => (cache::main(arguments), 1),
         Command::Doctor(arguments) => (doctor::main(arguments), 1),
         Command::Install(arguments) => (install::install(arguments), 1),
         Command::Uninstall(arguments) => (install::uninstall(arguments), 1),
@@ -133,6 +143,12 @@ fn print(text: &str) -> Result<()> {
 /// Prints lines that hold a stranger's strings, none of which can then act on the terminal.
 fn print_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Result<()> {
     print(&lines.map(|line| zluda_trace::printable(line) + "\n").collect::<String>())
+}
+
+/// It draws on stderr, and only if that is a terminal.
+fn progress_bar() -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{msg:<12} {wide_bar} {percent:>3}% {eta:>4}")?;
+    Ok(ProgressBar::new(1).with_style(style))
 }
 
 /// This command's file, links resolved.

@@ -25,6 +25,7 @@ pub struct Call {
 }
 
 impl Call {
+    #[inline(always)]
     pub fn shape(&self, Types { input, output, .. }: Types) -> Result<Shape> {
         let Call {
             operations: [transa, transb],

@@ -96,6 +96,7 @@ pub unsafe fn scalar(
 }
 
 /// The address of the argument `name`, which the GPU is to follow.
+#[inline(always)]
 pub fn on_device(name: &'static str, pointer: *const c_void) -> Result<usize> {
     require(!pointer.is_null(), name)?;
     check_pointer(name, pointer.addr())?;

@@ -129,12 +129,18 @@ impl Route {
 pub struct HostPointer(&'static str, usize);
 
 /// With `ZLUDA_CHECK_POINTERS=1`, fails unless `address` is null or the GPU can reach it.
+#[inline]
 pub fn check_pointer(name: &'static str, address: usize) -> Result<(), HostPointer> {
     static IS_ON: LazyLock<bool> =
         LazyLock::new(|| env::var_os("ZLUDA_CHECK_POINTERS").is_some_and(|it| it == "1"));
     if !*IS_ON || address == 0 {
         return Ok(());
     }
+    ask_hip(name, address)
+}
+
+#[cold]
+fn ask_hip(name: &'static str, address: usize) -> Result<(), HostPointer> {
     let Ok(hip) = rocm::hip() else { return Ok(()) };
     let mut found = hipPointerAttribute_t::default();
     // SAFETY: `found` is valid for the write, and HIP only looks the address up.

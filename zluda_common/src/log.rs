@@ -19,6 +19,7 @@ use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::filter::Targets;
 
 /// Starts logging. Calls after the first do nothing.
+#[inline]
 pub fn init() {
     static INIT: Once = Once::new();
     INIT.call_once(|| {

@@ -176,6 +176,7 @@ impl Life {
 
     /// Readies this thread for work in the context. A kernel that has failed is first let finish, so
     /// that all it has to say comes before the status.
+    #[inline(always)]
     pub fn enter(&self) -> Result {
         self.device.bind()?;
         if self.system.failure().is_some() { self.synchronize() } else { Ok(()) }

@@ -27,18 +27,30 @@ pub struct Device {
     pub properties: hip::Properties,
     /// Stream priorities, from the most urgent to the default.
     pub priorities: RangeInclusive<i32>,
+    /// Then every thread is on it already.
+    is_hips_only: bool,
     pub primary: Primary,
     pub pools: Pools,
 }
 
 impl Device {
-    fn new(ordinal: CUdevice, hip_ordinal: i32) -> Result<Self> {
+    fn new(ordinal: CUdevice, hip_ordinal: i32, is_hips_only: bool) -> Result<Self> {
         let properties = hip::Properties::of(hip_ordinal)?;
         let (name, gfx) = (text(&properties.name), gfx(&properties));
         hip::set_device(hip_ordinal)?;
         let (priorities, (primary, pools)) = (hip::most_urgent_priority()?..=0, Default::default());
         tracing::info!("device {ordinal} is {name} ({gfx})");
-        Ok(Device { ordinal, hip_ordinal, name, gfx, properties, priorities, primary, pools })
+        Ok(Device {
+            ordinal,
+            hip_ordinal,
+            name,
+            gfx,
+            properties,
+            priorities,
+            is_hips_only,
+            primary,
+            pools,
+        })
     }
 
     pub fn get(ordinal: CUdevice) -> Result<&'static Device> {
@@ -47,8 +59,9 @@ impl Device {
     }
 
     /// Makes this the calling thread's HIP device.
+    #[inline(always)]
     pub fn bind(&self) -> Result {
-        hip::set_device(self.hip_ordinal)
+        if self.is_hips_only { Ok(()) } else { hip::set_device(self.hip_ordinal) }
     }
 
     pub fn location(&self) -> CUmemLocation {
@@ -118,7 +131,10 @@ pub fn discover() -> Result<Vec<Device>> {
     if chosen.is_empty() {
         return if usable.is_empty() { Err(Error::NO_DEVICE) } else { hides_all() };
     }
-    (0..).zip(chosen).map(|(ordinal, place)| Device::new(ordinal, usable[place].0)).collect()
+    (0..)
+        .zip(chosen)
+        .map(|(ordinal, place)| Device::new(ordinal, usable[place].0, count == 1))
+        .collect()
 }
 
 fn gfx(properties: &hip::Properties) -> String {

@@ -42,6 +42,7 @@ pub fn initialize() -> Result {
     found.as_ref().map(drop).map_err(|error| *error)
 }
 
+#[inline(always)]
 fn ensure_alive() -> Result {
     if EXITING.load(Ordering::Relaxed) || platform::is_past_exit() {
         Err(Error::DEINITIALIZED)
@@ -53,12 +54,14 @@ fn ensure_alive() -> Result {
 }
 
 /// The GPUs, if the driver is running.
+#[inline(always)]
 pub fn devices() -> Result<&'static [Device]> {
     ensure_alive()?;
     DEVICES.get().and_then(|found| found.as_deref().ok()).ok_or(Error::NOT_INITIALIZED)
 }
 
 /// Fails unless the driver is running.
+#[inline(always)]
 pub fn ensure_running() -> Result {
     devices().map(drop)
 }

@@ -2,22 +2,24 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::ffi::CString;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::ffi::{CString, c_void};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use cuda_abi::driver::{CUfunction, CUfunction_attribute as Attribute, CUkernel};
 use parking_lot::Mutex;
 use ptx_jit::system::{Service, spill};
-use ptx_jit::{Options, VariableSpace};
+use ptx_jit::{CodeObject, Launch, Options, VariableSpace};
 use zluda_common::handles::Registry;
 
 use crate::attributes::{DEFAULT_SHARED_BYTES, MAX_THREADS_PER_BLOCK};
 use crate::context::Life;
 use crate::device::CAPABILITY;
 use crate::error::{Error, Result, require};
+use crate::launch::Shape;
 use crate::library::Kernel;
 use crate::module::Module;
+use crate::tuning::{self, Forms, Occasion};
 use crate::{driver, hip, program};
 
 static FUNCTIONS: Registry<Function> = Registry::new();
@@ -60,6 +62,8 @@ pub struct Loaded {
     pub resources: hip::Resources,
     /// What of its context's it uses.
     pub services: BTreeSet<Service>,
+    /// The bytes of its code object.
+    size: usize,
 }
 
 pub struct Function {
@@ -71,13 +75,16 @@ pub struct Function {
     pub staged: Mutex<Staged>,
     variants: [OnceLock<Loaded>; 4],
     loading: Mutex<()>,
+    forms: Forms<Loaded>,
+    is_checked: AtomicBool,
+    has_atomics: OnceLock<bool>,
 }
 
 impl Function {
     pub fn new(module: Arc<Module>, index: usize, settings: Arc<Settings>) -> Arc<Self> {
         let name =
             CString::new(&*module.program.interface().kernels[index].name).unwrap_or_default();
-        let (staged, variants, loading) = Default::default();
+        let (staged, variants, loading, forms, is_checked, has_atomics) = Default::default();
         FUNCTIONS.insert_with(|handle| Function {
             handle,
             module,
@@ -87,15 +94,20 @@ impl Function {
             staged,
             variants,
             loading,
+            forms,
+            is_checked,
+            has_atomics,
         })
     }
 
+    #[inline(always)]
     pub fn get(handle: CUfunction) -> Result<Arc<Self>> {
         driver::ensure_running()?;
         FUNCTIONS.get(handle).ok_or(Error::INVALID_HANDLE)
     }
 
     /// Launches and occupancy queries also take a `CUkernel`, which means its function in `life`.
+    #[inline(always)]
     pub fn get_or_kernel(handle: CUfunction, life: &Arc<Life>) -> Result<Arc<Self>> {
         Self::get(handle).or_else(|_| Kernel::get(handle.cast())?.function(life))
     }
@@ -114,6 +126,8 @@ impl Function {
 
     pub fn is_loaded(&self) -> bool {
         self.variants[Variant::Whole as usize].get().is_some()
+            || self.forms.any().is_some()
+            || self.is_checked.load(Ordering::Relaxed)
     }
 
     /// The `CUkernel` that it is a context's copy of, or null.
@@ -133,18 +147,26 @@ impl Function {
         if let Some(loaded) = slot.get() {
             return Ok(loaded);
         }
-        let device = self.module.life.device;
-        let code = self
-            .module
-            .program
-            .compile(self.index, Options { gfx: device.gfx.clone(), split_grid, spills_shared })?;
+        let code = self.module.program.compile(
+            self.index,
+            Options { split_grid, spills_shared, ..self.options(Launch::default()) },
+        )?;
         if spills_shared {
             tracing::warn!(
                 "kernel {} needs more shared memory than this GPU has, so it uses global memory, which is slower",
                 self.name.to_string_lossy()
             );
         }
-        device.bind()?;
+        let loaded = self.load(&code, variant)?;
+        Ok(slot.get_or_init(|| loaded))
+    }
+
+    fn options(&self, launch: Launch) -> Options {
+        Options { gfx: self.module.life.device.gfx.clone(), launch, ..Options::default() }
+    }
+
+    fn load(&self, code: &CodeObject, variant: Variant) -> Result<Loaded> {
+        self.module.life.device.bind()?;
         let variables = &self.module.program.interface().variables;
         let mut addresses = Cow::from(&self.module.variables.addresses[..]);
         if variant == Variant::Cooperative
@@ -157,25 +179,99 @@ impl Function {
         let resources = hip.resources()?;
         let services =
             code.variables().filter_map(|it| Service::named(&variables[it].name)).collect();
-        Ok(slot.get_or_init(|| Loaded { hip, resources, services }))
+        Ok(Loaded { hip, resources, services, size: code.size() })
+    }
+
+    /// Fails if it cannot be translated. It is not compiled until its first launch is known.
+    pub fn check(&self) -> Result {
+        if !self.is_loaded() {
+            self.module.program.check(self.index, &self.options(Launch::default()))?;
+            self.is_checked.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// The form that is compiled for just such a launch, if it is to have one.
+    ///
+    /// # Safety
+    /// `arguments` must point to a value for each of its parameters.
+    #[inline]
+    pub unsafe fn tuned(&self, shape: &Shape, arguments: &[*mut c_void]) -> Option<&Loaded> {
+        let mut facts = Launch::of(shape.grid, shape.block).filter(|_| tuning::is_on())?;
+        let program = &self.module.program;
+        if *self.has_atomics.get_or_init(|| program.ptx().has_atomics(&self.signature().name)) {
+            // SAFETY: by this function's contract.
+            facts.device_words = unsafe {
+                tuning::device_words(self.signature(), arguments, self.module.life.device)
+            };
+        }
+        let threads = || {
+            shape
+                .grid
+                .iter()
+                .chain(&shape.block)
+                .fold(1, |all: u64, &it| all.saturating_mul(it.into()))
+        };
+        self.forms.choose(facts, threads, |facts, occasion| self.tune(facts, occasion, shape))
+    }
+
+    #[cold]
+    fn tune(&self, facts: Launch, occasion: Occasion, shape: &Shape) -> Option<Loaded> {
+        /// A larger kernel would hold the program up too long for a second time.
+        const MOST_BYTES: usize = 256 << 10;
+        let (program, general) =
+            (&self.module.program, self.variants[Variant::Whole as usize].get());
+        let is_wanted = program.is_at_hand(self.index, self.options(facts))
+            || match occasion {
+                Occasion::First if self.forms.any().is_some() => false,
+                Occasion::First => !program.is_at_hand(self.index, self.options(Launch::default())),
+                Occasion::Hot => general.is_none_or(|it| it.size <= MOST_BYTES),
+            };
+        let code =
+            is_wanted.then(|| program.compile_quietly(self.index, self.options(facts)))??;
+        let loaded = self.load(&code, Variant::Whole).ok()?;
+        // The program may have been told how many blocks run at once, and rely on that.
+        let threads = shape.block.iter().product::<u32>() as i32;
+        let blocks = |it: &Loaded| it.hip.occupancy(threads, shape.dynamic_shared as usize).ok();
+        general.is_none_or(|general| blocks(general) <= blocks(&loaded)).then_some(loaded)
+    }
+
+    /// The largest block that its bounds allow.
+    #[inline(always)]
+    pub fn bound(&self) -> u32 {
+        let signature = self.signature();
+        let bounds = signature.max_threads.into_iter().chain(signature.required_threads);
+        bounds
+            .map(|shape| shape.into_iter().fold(1, u32::saturating_mul))
+            .fold(MAX_THREADS_PER_BLOCK, u32::min)
+    }
+
+    /// Those of a form that is loaded, else of the general one. All have the same shared variables.
+    #[inline(always)]
+    fn shared_bytes(&self) -> Result<u32> {
+        let general = self.variants[Variant::Whole as usize].get();
+        Ok(general
+            .or_else(|| self.forms.any())
+            .map_or_else(|| self.loaded(), Ok)?
+            .resources
+            .shared_bytes)
     }
 
     /// The largest block that its bounds and its registers allow.
     pub fn max_threads(&self) -> Result<u32> {
-        let signature = self.signature();
-        let bounds = signature.max_threads.into_iter().chain(signature.required_threads);
-        let bounds = bounds.map(|shape| shape.into_iter().fold(1, u32::saturating_mul));
-        Ok(bounds.fold(self.loaded()?.resources.max_threads.min(MAX_THREADS_PER_BLOCK), u32::min))
+        Ok(self.bound().min(self.loaded()?.resources.max_threads))
     }
 
+    #[inline(always)]
     pub fn max_dynamic_shared(&self) -> Result<u32> {
-        let default = DEFAULT_SHARED_BYTES.saturating_sub(self.loaded()?.resources.shared_bytes);
+        let default = DEFAULT_SHARED_BYTES.saturating_sub(self.shared_bytes()?);
         Ok(self.settings.max_dynamic_shared.load(Ordering::Relaxed).try_into().unwrap_or(default))
     }
 
     /// Whether a block with this much dynamic shared memory has more than the GPU does.
+    #[inline(always)]
     pub fn spills(&self, dynamic_shared: usize) -> Result<bool> {
-        let total = self.loaded()?.resources.shared_bytes as usize + dynamic_shared;
+        let total = self.shared_bytes()? as usize + dynamic_shared;
         Ok(total > self.module.life.device.properties.sharedMemPerBlock)
     }
 

@@ -45,12 +45,22 @@ impl Shape {
     }
 
     pub fn check(&self, function: &Function) -> Result {
+        self.check_sizes(function)?;
+        self.check_resources(function)
+    }
+
+    #[inline(always)]
+    fn check_sizes(&self, function: &Function) -> Result {
         let within = |sizes: [u32; 3], limits: [u32; 3]| {
             sizes.into_iter().zip(limits).all(|(size, limit)| (1..=limit).contains(&size))
         };
         require(within(self.grid, MAX_GRID) && within(self.block, MAX_BLOCK))?;
-        require(self.block.iter().product::<u32>() <= function.max_threads()?)?;
-        require(function.signature().required_threads.is_none_or(|shape| shape == self.block))?;
+        require(self.block.iter().product::<u32>() <= function.bound())?;
+        require(function.signature().required_threads.is_none_or(|shape| shape == self.block))
+    }
+
+    #[inline(always)]
+    fn check_resources(&self, function: &Function) -> Result {
         require(self.dynamic_shared <= function.max_dynamic_shared()?)?;
         if self.cooperative { self.check_residence(function) } else { Ok(()) }
     }
@@ -79,6 +89,7 @@ pub fn pointers_into(kernel: &ptx_jit::Kernel, start: *mut u8) -> Vec<*mut c_voi
 }
 
 /// Prints what earlier kernels have printed, and sets up what this one uses.
+#[inline(always)]
 fn ready<'k>(kernel: &'k Loaded, life: &Life) -> Result<&'k hip::Kernel> {
     life.system.console.flush();
     for &service in &kernel.services {
@@ -103,14 +114,18 @@ pub unsafe fn launch(
     if capture::divert(stream, || call().map(Operation::Kernel))? {
         return Ok(());
     }
-    shape.check(function)?;
+    shape.check_sizes(function)?;
+    let widest = shape.widest();
+    let is_plain = !shape.cooperative && shape.grid[0] <= widest;
+    // SAFETY: by this function's contract.
+    let tuned = is_plain.then(|| unsafe { function.tuned(&shape, arguments) }).flatten();
+    shape.check_resources(function)?;
     function.module.references.update(&stream.life)?;
     let Shape { grid: [width, height, depth], block, dynamic_shared, cooperative } = shape;
-    let (kernel, widest) = (ready(shape.variant(function)?, &stream.life)?, shape.widest());
-    let pool = function
-        .spills(dynamic_shared as usize)?
-        .then(|| stream.life.system.spill_pool())
-        .transpose()?;
+    let spills = function.spills(dynamic_shared as usize)?;
+    let kernel = tuned.filter(|_| !spills).map_or_else(|| shape.variant(function), Ok)?;
+    let kernel = ready(kernel, &stream.life)?;
+    let pool = spills.then(|| stream.life.system.spill_pool()).transpose()?;
     let work = stream.work()?;
     if width <= widest && pool.is_none() {
         // SAFETY: by this function's contract.

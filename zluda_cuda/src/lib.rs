@@ -34,6 +34,7 @@ mod tables;
 mod texture;
 mod thread;
 mod transfer;
+mod tuning;
 mod values;
 mod variables;
 mod visibility;

@@ -71,7 +71,7 @@ impl Library {
     pub fn program(&self) -> Result<&Arc<Program>> {
         let parse = || {
             let image = self.image.as_ref().map_err(program::report)?;
-            Program::parse(image).map_err(|error| program::report(&error))
+            Program::parse(image.clone()).map_err(|error| program::report(&error))
         };
         self.program.get_or_init(parse).as_ref().map_err(|error| *error)
     }

@@ -78,12 +78,12 @@ impl Module {
         self.functions.lock().entry(index).or_insert_with(create).clone()
     }
 
-    /// As [`function`](Self::function), compiled so that a fault shows where CUDA would report it.
+    /// As [`function`](Self::function), checked so that a fault shows where CUDA would report it.
     /// An eager runtime asks for every kernel at start-up, so then each waits for its launch.
     pub fn loaded_function(self: &Arc<Self>, index: usize) -> Result<CUfunction> {
         let function = self.function(index);
         if !driver::loads_eagerly() {
-            function.loaded()?;
+            function.check()?;
         }
         Ok(function.handle())
     }

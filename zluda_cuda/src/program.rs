@@ -46,14 +46,20 @@ pub struct Program {
     ptx: ptx_jit::Module,
     kernel_indices: HashMap<String, usize>,
     compiled: Mutex<HashMap<(usize, Options), Arc<Compiled>>>,
+    checked: Mutex<HashMap<usize, Arc<OnceLock<Result>>>>,
 }
 
 impl Program {
-    pub fn parse(image: &Image) -> std::result::Result<Arc<Self>, ptx_jit::Error> {
-        let ptx = ptx_jit::Module::new(image)?;
+    pub fn parse(image: Image) -> std::result::Result<Arc<Self>, ptx_jit::Error> {
+        let ptx = ptx_jit::Module::skimmed(image)?;
         let kernels = ptx.interface().kernels.iter().enumerate();
         let kernel_indices = kernels.map(|(index, kernel)| (kernel.name.clone(), index)).collect();
-        Ok(Arc::new(Program { ptx, kernel_indices, compiled: Mutex::default() }))
+        Ok(Arc::new(Program {
+            ptx,
+            kernel_indices,
+            compiled: Mutex::default(),
+            checked: Mutex::default(),
+        }))
     }
 
     pub fn ptx(&self) -> &ptx_jit::Module {
@@ -72,9 +78,42 @@ impl Program {
             .ok_or(Error::NOT_FOUND)
     }
 
+    /// Fails if the kernel cannot be translated.
+    pub fn check(&self, index: usize, options: &Options) -> Result {
+        let slot = self.checked.lock().entry(index).or_default().clone();
+        let name = &self.interface().kernels[index].name;
+        *slot.get_or_init(|| {
+            COMPILER.check(&self.ptx, name, options).map_err(|error| report(&error))
+        })
+    }
+
+    /// As [`compile`](Self::compile), for a form that another can stand in for. That one reports a failure.
+    pub fn compile_quietly(&self, index: usize, options: Options) -> Option<Arc<CodeObject>> {
+        let name = &self.interface().kernels[index].name;
+        let compile = || {
+            COMPILER.kernel(&self.ptx, name, &options).map(Arc::new).map_err(|it| Error::from(&it))
+        };
+        self.slot(index, &options).get_or_init(compile).clone().ok()
+    }
+
+    /// Whether [`compile`](Self::compile) would need no compiler.
+    pub fn is_at_hand(&self, index: usize, options: Options) -> bool {
+        let (slot, name) = (self.slot(index, &options), &self.interface().kernels[index].name);
+        if slot.get().is_none()
+            && let Some(code) = COMPILER.cached(&self.ptx, name, &options)
+        {
+            let _ = slot.set(Ok(Arc::new(code)));
+        }
+        slot.get().is_some()
+    }
+
+    fn slot(&self, index: usize, options: &Options) -> Arc<Compiled> {
+        self.compiled.lock().entry((index, options.clone())).or_default().clone()
+    }
+
     /// A kernel's code. Threads that need the same one wait for one compile, and others go on.
     pub fn compile(&self, index: usize, options: Options) -> Result<Arc<CodeObject>> {
-        let slot = self.compiled.lock().entry((index, options.clone())).or_default().clone();
+        let slot = self.slot(index, &options);
         let name = &self.interface().kernels[index].name;
         let compile = || {
             COMPILER.kernel(&self.ptx, name, &options).map(Arc::new).map_err(|error| report(&error))

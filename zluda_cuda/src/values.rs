@@ -22,7 +22,7 @@ use crate::stream::Stream;
 
 static PROGRAM: LazyLock<Result<Arc<Program>>> = LazyLock::new(|| {
     let image = Image::from_bytes(include_bytes!("values.ptx"));
-    image.and_then(|image| Program::parse(&image)).map_err(|error| program::report(&error))
+    image.and_then(Program::parse).map_err(|error| program::report(&error))
 });
 
 /// The kernel's `action`.

@@ -128,7 +128,8 @@ impl Tensor {
         let mut stride: c_int = 1;
         for axis in before.into_iter().chain(spatial).chain(after).chain([0]) {
             strides[axis] = stride;
-            stride = stride.checked_mul(dims[axis]).ok_or(Error::Declined(TOO_LARGE.into()))?;
+            stride =
+                stride.checked_mul(dims[axis]).ok_or_else(|| Error::Declined(TOO_LARGE.into()))?;
         }
         Self::strided(data, dims, &strides[..dims.len()])
     }

@@ -21,16 +21,19 @@ impl Dims {
     }
 
     /// It saturates.
+    #[inline]
     pub fn product(&self) -> u64 {
         self.iter().fold(1, |product, &value| product.saturating_mul(value as u64))
     }
 
     /// Whether none is 0 or less.
+    #[inline]
     pub fn all_positive(&self) -> bool {
         self.iter().all(|&value| value > 0)
     }
 
     /// The number of elements from the first to the last of an array of these sizes, gaps included.
+    #[inline]
     pub fn span(&self, strides: &[i32]) -> u64 {
         let reach =
             |(&size, stride): (&i32, &i32)| (size as u64 - 1) * u64::from(stride.unsigned_abs());
@@ -66,6 +69,7 @@ impl FromIterator<i32> for Dims {
 }
 
 impl From<&[i32]> for Dims {
+    #[inline]
     fn from(given: &[i32]) -> Self {
         given.iter().copied().collect()
     }
@@ -74,6 +78,7 @@ impl From<&[i32]> for Dims {
 impl Deref for Dims {
     type Target = [i32];
 
+    #[inline]
     fn deref(&self) -> &[i32] {
         &self.values[..self.rank.into()]
     }

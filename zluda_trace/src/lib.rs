@@ -7,6 +7,7 @@
 pub mod api;
 pub mod channel;
 mod escape;
+pub mod launches;
 pub mod process;
 pub mod read;
 pub mod report;

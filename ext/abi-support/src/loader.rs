@@ -23,13 +23,17 @@ impl Symbols {
     }
 
     /// The address of `name`, remembered in `slot`. Each name must have its own slot.
+    #[inline]
     pub fn get(&self, slot: usize, name: &str) -> Option<NonNull<c_void>> {
-        NonNull::new(self.found[slot].load(Ordering::Relaxed)).or_else(|| {
-            // SAFETY: the symbol is read as a bare address, which is valid whatever its type.
-            let address = *unsafe { self.library.get::<*mut c_void>(name.as_bytes()) }.ok()?;
-            self.found[slot].store(address, Ordering::Relaxed);
-            NonNull::new(address)
-        })
+        NonNull::new(self.found[slot].load(Ordering::Relaxed)).or_else(|| self.look_up(slot, name))
+    }
+
+    #[cold]
+    fn look_up(&self, slot: usize, name: &str) -> Option<NonNull<c_void>> {
+        // SAFETY: the symbol is read as a bare address, which is valid whatever its type.
+        let address = *unsafe { self.library.get::<*mut c_void>(name.as_bytes()) }.ok()?;
+        self.found[slot].store(address, Ordering::Relaxed);
+        NonNull::new(address)
     }
 }
 

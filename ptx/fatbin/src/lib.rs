@@ -71,6 +71,11 @@ impl Image {
         &self.units
     }
 
+    /// Its one unit, or else itself.
+    pub fn into_only_unit(mut self) -> Result<Unit, Self> {
+        if self.units.len() == 1 { Ok(self.units.remove(0)) } else { Err(self) }
+    }
+
     /// The bytes of PTX that it claims to hold.
     pub fn size(&self) -> usize {
         self.units.iter().map(Unit::size).sum()

@@ -48,7 +48,9 @@ impl Unit {
 
     /// Text that ends at its first NUL.
     pub(crate) fn from_padded_text(bytes: &[u8]) -> Result<Self, Error> {
-        Self::from_text(bytes.split(|&byte| byte == 0).next().unwrap_or_default())
+        Self::from_text(
+            std::ffi::CStr::from_bytes_until_nul(bytes).map_or(bytes, |it| it.to_bytes()),
+        )
     }
 
     pub(crate) fn compressed(method: Compression, bytes: &[u8], size: u64) -> Result<Self, Error> {
@@ -87,8 +89,13 @@ impl Unit {
 
     /// The text, without trailing NULs. Bytes that are not UTF-8 become U+FFFD.
     pub fn text(&self) -> Result<String, Error> {
+        self.clone().into_text()
+    }
+
+    /// The same without a copy.
+    pub fn into_text(self) -> Result<String, Error> {
         let mut bytes = match self.compression {
-            None => self.bytes.clone(),
+            None => self.bytes,
             Some((method, size)) => decompress(method, &self.bytes, size).map_err(|why| {
                 damaged(format!("its {method:?} data does not decompress: {why}"))
             })?,
@@ -107,7 +114,7 @@ impl Unit {
 /// To NVIDIA's assembler a lone carriage return is a space, so a comment goes on past it. Text in
 /// which most lines end that way cannot mean that.
 fn end_lines_with_feeds(text: &mut [u8]) {
-    if !text.contains(&b'\r') {
+    if memchr::memchr(b'\r', text).is_none() {
         return;
     }
     let is_lone = |text: &[u8], at: usize| text[at] == b'\r' && text.get(at + 1) != Some(&b'\n');

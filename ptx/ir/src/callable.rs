@@ -68,6 +68,11 @@ impl Callables {
         Ok(self.all.len() - 1)
     }
 
+    pub fn text<'a>(&self, number: usize, source: &'a str) -> &'a str {
+        let end = self.all.get(number + 1).map_or(source.len(), |next| next.offset as usize);
+        source.get(self[number].offset as usize..end).unwrap_or_default()
+    }
+
     /// It fits 32 bits, is not null, and is even, as C++ needs of a member function's.
     pub fn address(&self, number: usize) -> u64 {
         let assign = || {

@@ -11,6 +11,7 @@ mod decode;
 mod diagnostic;
 mod index;
 mod interface;
+mod launch;
 mod layout;
 mod limits;
 mod link;
@@ -30,6 +31,7 @@ mod validate;
 pub use diagnostic::{Diagnostic, DiagnosticKind, Excerpt};
 use index::Index;
 pub use interface::{Interface, Kernel, Parameter, Pointer, Variable, VariableSpace};
+pub use launch::Launch;
 pub use layout::Layout;
 pub use link::{Linker, Unit};
 pub use signature::Signature;
@@ -57,6 +59,11 @@ impl Module {
     /// The text that the spans in its programs refer to.
     pub fn source(&self) -> &str {
         &self.source
+    }
+
+    /// The text of a kernel, and of what follows it up to the next function.
+    pub fn text_of(&self, kernel: &str) -> Option<&str> {
+        Some(self.index.callables.text(self.index.callable(kernel)?, &self.source))
     }
 
     /// Translates one kernel, with the functions and variables that it can reach.

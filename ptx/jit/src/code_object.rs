@@ -36,6 +36,11 @@ impl CodeObject {
         Self { warnings: warnings.iter().map(Diagnostic::to_string).collect(), ..self }
     }
 
+    /// The bytes of its file.
+    pub fn size(&self) -> usize {
+        self.elf.len()
+    }
+
     /// The indices of the module's variables that the code uses, some perhaps more than once.
     pub fn variables(&self) -> impl Iterator<Item = usize> {
         self.slots.iter().map(|slot| slot.variable)

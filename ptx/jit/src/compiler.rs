@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use crate::module::Text;
+use crate::notice::Notice;
 use crate::pool::Pool;
 use crate::protocol::{Job, Reply, Request};
 use crate::worker::{self, Failure, Worker};
-use crate::{Cache, CodeObject, Digest, Error, Module, digest, hex, identity};
+use crate::{Cache, CodeObject, Diagnostic, Digest, Error, Launch, Module, digest, hex, identity};
 
 /// How long one kernel may take before it counts as a runaway.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -22,6 +24,8 @@ pub struct Options {
     pub split_grid: bool,
     /// Compile the variant whose shared memory is [spilled](crate::system::spill).
     pub spills_shared: bool,
+    /// What the kernel may take for granted.
+    pub launch: Launch,
 }
 
 /// Compiles kernels. Threads may share one, and a forked child may go on using it.
@@ -31,6 +35,7 @@ pub struct Compiler {
     worker_path: PathBuf,
     cache: Option<Cache>,
     time_limit: Duration,
+    gives_notices: bool,
     identity: OnceLock<Digest>,
     workers: Pool<Worker>,
 }
@@ -42,6 +47,7 @@ impl Compiler {
             worker_path: folder.join(worker::FILE),
             cache,
             time_limit: TIME_LIMIT,
+            gives_notices: true,
             identity: OnceLock::new(),
             workers: Pool::new(),
         }
@@ -53,6 +59,12 @@ impl Compiler {
         Self { time_limit, ..self }
     }
 
+    /// Has it say nothing of a compile that takes long, for a caller that shows progress itself.
+    #[must_use]
+    pub fn without_notices(self) -> Self {
+        Self { gives_notices: false, ..self }
+    }
+
     /// The kernel `name` of `module`, with the module's variables left to [`CodeObject::bind`].
     pub fn kernel(
         &self,
@@ -60,15 +72,90 @@ impl Compiler {
         name: &str,
         options: &Options,
     ) -> Result<CodeObject, Error> {
-        let job = job(module, Some(name), options);
+        self.obtain(module, name, options, false).inspect(|code| log_warnings(module, code))
+    }
+
+    /// The same if it is in the cache.
+    pub fn cached(&self, module: &Module, name: &str, options: &Options) -> Option<CodeObject> {
+        let text = module.excerpt(name).unwrap_or_else(|| module.whole());
+        self.load(&job(&text, Some(name), options)).inspect(|code| log_warnings(module, code))
+    }
+
+    /// Fails if the kernel cannot be translated, which takes a small part of a compile to tell.
+    pub fn check(&self, module: &Module, name: &str, options: &Options) -> Result<(), Error> {
+        let text = module.excerpt(name).unwrap_or_else(|| module.whole());
+        if self.load(&job(&text, Some(name), options)).is_some() {
+            return Ok(());
+        }
+        self.obtain(module, name, &Options::default(), true).map(drop)
+    }
+
+    /// One code object with every kernel and variable of `module`, which HIP can load as it is.
+    pub fn whole_module(&self, module: &Module, options: &Options) -> Result<Vec<u8>, Error> {
+        let text = module.whole();
+        let job = job(&text, None, options);
+        let (code, _) = self.run(module, &text, &job, &self.notice(&job))?;
+        log_warnings(module, &code);
+        code.bind(&[])
+    }
+
+    fn load(&self, job: &Job) -> Option<CodeObject> {
+        let (cache, key) = (self.cache.as_ref()?, cache_key(&self.identity().ok()?, job));
+        if job.only_checks {
+            return cache.load_checked(&key);
+        }
+        cache
+            .load(&key)
+            .inspect(|_| tracing::debug!("{} for {} is in the cache", subject(job), job.gfx))
+    }
+
+    /// Lines are counted in the whole module, so what has a message about one is done again on that.
+    fn obtain(
+        &self,
+        module: &Module,
+        name: &str,
+        options: &Options,
+        only_checks: bool,
+    ) -> Result<CodeObject, Error> {
+        let job_on = |text: &Text| Job { only_checks, ..job(text, Some(name), options) };
+        let on_whole = || {
+            let text = module.whole();
+            let job = job_on(&text);
+            self.kept(&job, |notice| self.run(module, &text, &job, notice))
+        };
+        let Some(text) = module.excerpt(name) else { return on_whole() };
+        let job = job_on(&text);
+        let outcome = self.kept(&job, |notice| {
+            let (mut code, made_by) = self.run(module, &text, &job, notice)?;
+            if !code.warnings.is_empty()
+                && let Ok(whole) = on_whole()
+            {
+                code.warnings = whole.warnings;
+            }
+            Ok((code, made_by))
+        });
+        match outcome {
+            Err(Error::MalformedPtx(_) | Error::UnsupportedPtx(_)) => on_whole(),
+            outcome => outcome,
+        }
+    }
+
+    /// The result of `job` from the cache. Else one process makes it, while others wait for that.
+    fn kept(
+        &self,
+        job: &Job,
+        make: impl FnOnce(&Notice) -> Result<(CodeObject, Digest), Error>,
+    ) -> Result<CodeObject, Error> {
         let identity = self.identity()?;
-        let key = cache_key(&identity, &job);
-        if let Some(code) = self.cache.as_ref().and_then(|cache| cache.load(&key)) {
-            tracing::debug!("kernel {name} for {} is in the cache", job.gfx);
-            log_warnings(module, &code);
+        if let Some(code) = self.load(job) {
             return Ok(code);
         }
-        let (code, made_by) = self.run(module, job)?;
+        let (key, notice) = (cache_key(&identity, job), self.notice(job));
+        let _claim = self.cache.as_ref().and_then(|cache| cache.claim(&key, &notice));
+        if let Some(code) = self.load(job) {
+            return Ok(code);
+        }
+        let (code, made_by) = make(&notice)?;
         // A worker that was replaced while this program ran must not write under the old one's key.
         if let Some(cache) = self.cache.as_ref().filter(|_| made_by == identity) {
             cache.store(&key, &code);
@@ -76,9 +163,8 @@ impl Compiler {
         Ok(code)
     }
 
-    /// One code object with every kernel and variable of `module`, which HIP can load as it is.
-    pub fn whole_module(&self, module: &Module, options: &Options) -> Result<Vec<u8>, Error> {
-        self.run(module, job(module, None, options))?.0.bind(&[])
+    fn notice(&self, job: &Job) -> Notice {
+        if self.gives_notices { Notice::about(&subject(job)) } else { Notice::none() }
     }
 
     /// Starts a worker to see that it runs, and gives its path and its version in the cache's keys.
@@ -107,11 +193,16 @@ impl Compiler {
     }
 
     /// Has a worker do `job`. Also gives that worker's identity.
-    fn run(&self, module: &Module, job: Job) -> Result<(CodeObject, Digest), Error> {
-        let (subject, kernels) = match &job.kernel {
-            Some(name) => (format!("kernel {name}"), 1),
-            None => ("the module".to_owned(), module.interface().kernels.len().max(1)),
-        };
+    fn run(
+        &self,
+        module: &Module,
+        text: &Text,
+        job: &Job,
+        notice: &Notice,
+    ) -> Result<(CodeObject, Digest), Error> {
+        let subject = subject(job);
+        let kernels =
+            if job.kernel.is_some() { 1 } else { module.interface().kernels.len().max(1) };
         let time_limit = self.time_limit.saturating_mul(kernels.try_into().unwrap_or(u32::MAX));
         let mut seat = self.workers.seat();
         let started = Instant::now();
@@ -120,13 +211,14 @@ impl Compiler {
             let reused = idle.is_some();
             let mut worker = idle.map_or_else(|| self.start_worker(), Ok)?;
             let identity = worker.identity();
-            let failure = match converse(&mut worker, module, &job, time_limit) {
+            let failure = match converse(&mut worker, text, job, time_limit, notice) {
                 Ok(result) => {
                     *seat = Some(worker);
-                    let code = result?;
+                    let code = result.map_err(|it| it.in_file(&module.name))?;
                     let milliseconds = started.elapsed().as_millis();
-                    tracing::info!("compiled {subject} for {} in {milliseconds} ms", job.gfx);
-                    log_warnings(module, &code);
+                    if !job.only_checks {
+                        tracing::info!("compiled {subject} for {} in {milliseconds} ms", job.gfx);
+                    }
                     return Ok((code, identity));
                 }
                 Err(failure) => failure,
@@ -149,27 +241,39 @@ fn log_warnings(module: &Module, code: &CodeObject) {
 /// Sends `job`, and the module's text too if the worker does not hold it.
 fn converse(
     worker: &mut Worker,
-    module: &Module,
+    text: &Text,
     job: &Job,
     time_limit: Duration,
-) -> Result<Result<CodeObject, Error>, Failure> {
-    for source in [None, Some(module.source())] {
-        match worker.ask(&Request { job: job.clone(), source }, time_limit)? {
+    notice: &Notice,
+) -> Result<Result<CodeObject, Diagnostic>, Failure> {
+    for has_source in [false, true] {
+        let source = has_source.then(|| text.joined());
+        match worker.ask(
+            &Request { job: job.clone(), source: source.as_deref() },
+            time_limit,
+            notice,
+        )? {
             Reply::Compiled(code) => return Ok(Ok(code)),
-            Reply::Refused(diagnostic) => return Ok(Err(diagnostic.in_file(&module.name).into())),
+            Reply::Refused(diagnostic) => return Ok(Err(diagnostic)),
             Reply::NeedSource => {}
         }
     }
     Err(Failure::Garbled)
 }
 
-fn job(module: &Module, kernel: Option<&str>, options: &Options) -> Job {
+fn subject(job: &Job) -> String {
+    job.kernel.as_ref().map_or("the module".to_owned(), |name| format!("kernel {name}"))
+}
+
+fn job(text: &Text, kernel: Option<&str>, options: &Options) -> Job {
     Job {
-        module: module.digest,
+        module: text.digest,
         kernel: kernel.map(str::to_owned),
         gfx: options.gfx.split(':').next().unwrap_or_default().to_owned(),
         split_grid: options.split_grid,
         spills_shared: options.spills_shared,
+        launch: options.launch,
+        only_checks: false,
     }
 }
 

@@ -14,6 +14,8 @@ mod error;
 mod identity;
 mod linker;
 mod module;
+mod notice;
+mod outline;
 mod pool;
 #[doc(hidden)]
 pub mod protocol;
@@ -26,8 +28,8 @@ pub use error::Error;
 pub use linker::{LinkError, Linker};
 pub use module::{Image, Module};
 pub use ptx_ir::{
-    Diagnostic, DiagnosticKind, Interface, Kernel, Parameter, Pointer, Variable, VariableSpace,
-    system, texture,
+    Diagnostic, DiagnosticKind, Interface, Kernel, Launch, Parameter, Pointer, Variable,
+    VariableSpace, system, texture,
 };
 
 /// A SHA-256.

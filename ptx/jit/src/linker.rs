@@ -45,7 +45,8 @@ impl Linker {
         add: fn(&mut ptx_ir::Linker, Unit) -> Result<(), Diagnostic>,
     ) -> Result<(), LinkError> {
         let parse = |unit: &ptx_fatbin::Unit| {
-            Ok(Unit::parse(unit.name(), text_of(unit)?).map_err(|it| it.in_file(&unit.name()))?)
+            Ok(Unit::parse(unit.name(), text_of(unit.clone())?)
+                .map_err(|it| it.in_file(&unit.name()))?)
         };
         let units: Result<Vec<_>, Error> = image.0.units().iter().map(parse).collect();
         units?.into_iter().try_for_each(|it| add(&mut self.0, it).map_err(symbols))

@@ -8,14 +8,14 @@
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 
-use ptx_ir::{Diagnostic, DiagnosticKind, Excerpt};
+use ptx_ir::{Diagnostic, DiagnosticKind, Excerpt, Launch};
 use serde::{Deserialize, Serialize};
 
 pub use crate::code_object::Slot;
 use crate::{CodeObject, Digest};
 
 /// The argument that makes `zluda_worker` serve. Its number changes with the messages.
-pub const SERVE: &str = "--serve-3";
+pub const SERVE: &str = "--serve-4";
 /// The export of `zluda_worker.dll` that `rundll32` calls. It gets the same argument.
 pub const ENTRY: &str = "zluda_worker_main";
 
@@ -41,13 +41,25 @@ impl Hello {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
-    /// The SHA-256 of the module's text.
+    /// A SHA-256 that stands for the module's text.
     pub module: Digest,
     /// One kernel, with slots for the variables; or else all, with the variables inside.
     pub kernel: Option<String>,
     pub gfx: String,
     pub split_grid: bool,
     pub spills_shared: bool,
+    #[serde(with = "LaunchFields")]
+    pub launch: Launch,
+    /// Only find out whether the kernel can be translated. The answer has no code.
+    pub only_checks: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Launch")]
+struct LaunchFields {
+    block: Option<[u16; 3]>,
+    is_narrow: bool,
+    device_words: u64,
 }
 
 #[derive(Serialize, Deserialize)]

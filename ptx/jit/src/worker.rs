@@ -4,14 +4,15 @@
 #[cfg_attr(windows, path = "worker/windows.rs")]
 mod platform;
 
-use std::io::{self, BufReader, ErrorKind};
+use std::io::{self, BufReader, ErrorKind, Read};
 use std::path::Path;
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use self::platform::Process;
 pub use self::platform::{FILE, HOW_TO_INSTALL};
 use crate::Digest;
+use crate::notice::Notice;
 use crate::protocol::{self, Hello, Reply, Request};
 
 /// The most of a dead worker's last words that a message quotes, in characters.
@@ -38,7 +39,7 @@ pub struct Worker {
 impl Worker {
     pub fn start(path: &Path, time_limit: Duration) -> Result<Self, Failure> {
         let mut worker = Self { process: Process::start(path)?, identity: Digest::default() };
-        worker.identity = worker.exchange::<Hello>(None, time_limit)?.identity();
+        worker.identity = worker.exchange::<Hello>(None, time_limit, &Notice::none())?.identity();
         Ok(worker)
     }
 
@@ -52,21 +53,36 @@ impl Worker {
     }
 
     /// After a failure the worker is gone.
-    pub fn ask(&mut self, request: &Request, time_limit: Duration) -> Result<Reply, Failure> {
-        self.exchange(Some(request), time_limit)
+    pub fn ask(
+        &mut self,
+        request: &Request,
+        time_limit: Duration,
+        notice: &Notice,
+    ) -> Result<Reply, Failure> {
+        self.exchange(Some(request), time_limit, notice)
     }
 
     fn exchange<T: serde::de::DeserializeOwned>(
         &mut self,
         request: Option<&Request>,
         time_limit: Duration,
+        notice: &Notice,
     ) -> Result<T, Failure> {
+        let end = Instant::now().checked_add(time_limit);
         let mut stream = self.process.stream(time_limit).ok_or(Failure::Garbled)?;
         let mut chatter = Vec::new();
         // A worker that has died cannot be written to, but its last words can still be read.
         let answer = match request.map_or(Ok(()), |request| protocol::send(&mut stream, request)) {
             Err(error) if error.kind() == ErrorKind::TimedOut => Err(error),
-            _ => protocol::receive(&mut BufReader::new(&mut stream), &mut chatter),
+            _ => protocol::receive(
+                &mut BufReader::new(Waiting {
+                    process: &self.process,
+                    rest: &mut stream,
+                    end,
+                    notice,
+                }),
+                &mut chatter,
+            ),
         };
         drop(stream);
         let error = match answer.and_then(|body| protocol::decode(&body)) {
@@ -85,6 +101,30 @@ impl Worker {
         };
         self.process.kill();
         Err(failure)
+    }
+}
+
+/// Reads from a worker, and gives the notice if that takes long.
+struct Waiting<'a, R> {
+    process: &'a Process,
+    /// The connection with the whole time limit, which runs out at `end`.
+    rest: R,
+    end: Option<Instant>,
+    notice: &'a Notice,
+}
+
+impl<R: Read> Read for Waiting<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(due) = self.notice.due().filter(|&due| self.end.is_none_or(|end| due < end))
+            && let Some(mut stream) =
+                self.process.stream(due.saturating_duration_since(Instant::now()))
+        {
+            match stream.read(buffer) {
+                Err(error) if error.kind() == ErrorKind::TimedOut => self.notice.give(),
+                outcome => return outcome,
+            }
+        }
+        self.rest.read(buffer)
     }
 }
 

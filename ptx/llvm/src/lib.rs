@@ -8,6 +8,7 @@ mod builder;
 mod emit;
 mod gpu;
 mod machine;
+mod optimize;
 #[cfg(test)]
 mod tests;
 
@@ -16,7 +17,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use inkwell::context::Context;
 use inkwell::targets::FileType;
-use ptx_ir::{Diagnostic, DiagnosticKind, Module};
+use ptx_ir::{Diagnostic, DiagnosticKind, Launch, Module};
 
 use builder::Builder;
 use gpu::Gpu;
@@ -33,6 +34,8 @@ pub struct Options {
     /// Keeps shared memory in [a pool of global memory](ptx_ir::system::spill). Each kernel gets three
     /// further `u32` arguments: the halves of the pool's address, and the dynamic bytes.
     pub spills_shared: bool,
+    /// What the kernels may take for granted.
+    pub launch: Launch,
 }
 
 /// Which of a module's kernels to compile.
@@ -83,18 +86,18 @@ fn translate(
         }
     };
     let generated = panic::catch_unwind(AssertUnwindSafe(|| {
-        let (machine, context) = (Machine::new(&gpu)?, Context::create());
+        let (machine, context) = (Machine::of(&gpu)?, Context::create());
         // The context frees the module, so the module may be lent for as long as the context is.
         let llvm_module = ManuallyDrop::new(machine.new_module(&context));
         let llvm_builder = context.create_builder();
-        let builder = Builder::new(&context, &llvm_module, &llvm_builder, &gpu);
+        let builder = Builder::new(&context, &llvm_module, &llvm_builder, &gpu, options.launch);
         for program in &programs {
             emit::program(&builder, program, options);
         }
-        match output {
-            Some(output) => machine.generate(&llvm_module, output),
-            None => machine::verify(&llvm_module).map(|()| Vec::new()),
-        }
+        machine::verify(&llvm_module)?;
+        let Some(output) = output else { return Ok(Vec::new()) };
+        optimize::run(&builder, &machine)?;
+        machine.generate(&llvm_module, output)
     }));
     let generated = generated.unwrap_or_else(|payload| {
         let message = payload.downcast::<String>().map_or("a panic".to_owned(), |text| *text);

@@ -1,17 +1,19 @@
-//! LLVM's side of the work: verifying, optimising and generating code for one GPU.
+//! LLVM's side of the work: verifying, running passes and generating code for one GPU.
 
 mod cycles;
 mod releases;
 mod workarounds;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_void};
 use std::ptr;
+use std::rc::Rc;
 use std::sync::Once;
 
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
 use inkwell::llvm_sys::prelude::LLVMDiagnosticInfoRef;
+use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::llvm_sys::{LLVMDiagnosticSeverity, core as sys};
 use inkwell::module::{FlagBehavior, Module};
 use inkwell::passes::PassBuilderOptions;
@@ -37,12 +39,31 @@ pub(crate) fn verify(module: &Module<'_>) -> Result<(), Diagnostic> {
     module.verify().map_err(internal)
 }
 
+/// For the whole process, once.
+fn set_options() {
+    // The scheduler's general estimate of the registers in use can cost a kernel some of its waves.
+    let words = [c"zluda", c"-amdgpu-use-amdgpu-trackers", workarounds::OPTION].map(CStr::as_ptr);
+    // SAFETY: the words are static C strings, and the overview may be null.
+    unsafe { LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), ptr::null()) };
+}
+
 impl Machine {
-    pub fn new(gpu: &Gpu) -> Result<Self, Diagnostic> {
+    /// Making one takes as long as compiling a small kernel, so the last is kept.
+    pub fn of(gpu: &Gpu) -> Result<Rc<Self>, Diagnostic> {
+        thread_local! {
+            static LAST: Cell<Option<(&'static str, Rc<Machine>)>> = const { Cell::new(None) };
+        }
+        let kept = LAST.take().filter(|it| it.0 == gpu.name);
+        let machine = kept.map_or_else(|| Self::new(gpu).map(Rc::new), |it| Ok(it.1))?;
+        LAST.set(Some((gpu.name, machine.clone())));
+        Ok(machine)
+    }
+
+    fn new(gpu: &Gpu) -> Result<Self, Diagnostic> {
         static INITIALIZE: Once = Once::new();
         INITIALIZE.call_once(|| {
             Target::initialize_amd_gpu(&InitializationConfig::default());
-            workarounds::set_options();
+            set_options();
         });
         let triple = TargetTriple::create("amdgcn-amd-amdhsa");
         let machine = Target::from_triple(&triple).map_err(internal)?.create_target_machine(
@@ -69,15 +90,13 @@ impl Machine {
         module
     }
 
+    pub fn run_passes(&self, module: &Module<'_>, passes: &str) -> Result<(), Diagnostic> {
+        module.run_passes(passes, &self.0, PassBuilderOptions::create()).map_err(internal)
+    }
+
     pub fn generate(&self, module: &Module<'_>, output: FileType) -> Result<Vec<u8>, Diagnostic> {
         verify(module)?;
         let errors = ErrorTrap::set(module);
-        // The PTX's producer has unrolled what it should, and heeded the programmer's pragmas.
-        let options = PassBuilderOptions::create();
-        options.set_loop_unrolling(false);
-        options.set_loop_interleaving(false);
-        options.set_loop_vectorization(false);
-        module.run_passes("default<O3>", &self.0, options).map_err(internal)?;
         let generation = Gpu::named(&self.0.get_cpu().to_string_lossy())?.generation;
         let defined = module.get_functions().filter(|it| it.count_basic_blocks() > 0);
         for function in defined.filter(|&it| !cycles::of(it).latches.is_empty()) {

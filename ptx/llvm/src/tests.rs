@@ -5,7 +5,7 @@ use super::*;
 const LANGUAGE: &str = include_str!("../../../tests/ptx/language.ptx");
 
 fn options(gfx: &str, split_grid: bool) -> Options {
-    Options { gfx: gfx.into(), split_grid, spills_shared: false }
+    Options { gfx: gfx.into(), split_grid, ..Options::default() }
 }
 
 /// A module whose kernel `k` runs `body` with `a` holding a pointer of the thread's own.

@@ -62,6 +62,9 @@ fn answer(Request { job, source }: Request, modules: &mut Modules) -> Result<Rep
 }
 
 fn compile(module: &Module, job: &Job) -> Result<CodeObject, Diagnostic> {
+    if let Some(name) = job.kernel.as_ref().filter(|_| job.only_checks) {
+        return module.lower(name).map(|_| CodeObject::new(Vec::new(), Vec::new()));
+    }
     let (kernels, variables) = match &job.kernel {
         Some(name) => (Kernels::One(name), Variables::Outside),
         None => (Kernels::All, Variables::Inside),
@@ -70,6 +73,7 @@ fn compile(module: &Module, job: &Job) -> Result<CodeObject, Diagnostic> {
         gfx: job.gfx.clone(),
         split_grid: job.split_grid,
         spills_shared: job.spills_shared,
+        launch: job.launch,
     };
     let (object, warnings) = ptx_llvm::compile_with_warnings(module, kernels, &options)?;
     let linked =

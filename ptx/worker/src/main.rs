@@ -19,6 +19,7 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     let program = process::detach();
+    process::keep_freed_memory();
     let started =
         thread::Builder::new().name("compiler".into()).stack_size(STACK_SIZE).spawn(|| {
             match panic::catch_unwind(serve) {

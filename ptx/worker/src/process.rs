@@ -69,3 +69,15 @@ extern "C" fn arc4random() -> u32 {
     use std::hash::{BuildHasher, RandomState};
     RandomState::new().hash_one(()) as u32
 }
+
+/// Has freed memory stay ours. The next kernel needs it again, and the process ends when it is idle.
+pub fn keep_freed_memory() {
+    for (limit, bytes) in [
+        (libc::M_TRIM_THRESHOLD, 256 << 20),
+        (libc::M_MMAP_THRESHOLD, 32 << 20),
+        (libc::M_ARENA_MAX, 1),
+    ] {
+        // SAFETY: it only changes the allocator's policy.
+        unsafe { libc::mallopt(limit, bytes) };
+    }
+}

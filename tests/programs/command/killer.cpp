@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <fstream>
 #include <string>
@@ -10,15 +11,17 @@
 
 constexpr unsigned STEPS = 3000;
 
-// Waits until the main thread's child has used a tenth of a second.
+std::atomic<bool> is_over;
+
+// Kills each child of the main thread once it has used a tenth of a second. One that had been idle is replaced.
 void kill_worker() {
-  for (const std::string self = std::to_string(getpid());; usleep(1000)) {
+  for (const std::string self = std::to_string(getpid()); !is_over; usleep(1000)) {
     int child = 0;
     std::ifstream("/proc/self/task/" + self + "/children") >> child;
     std::ifstream stat("/proc/" + std::to_string(child) + "/stat");
     std::string field = "0";
     for (int n = 0; n < 14; n++) stat >> field;
-    if (child && std::stol(field) >= sysconf(_SC_CLK_TCK) / 10) return (void)kill(child, SIGKILL);
+    if (child && std::stol(field) >= sysconf(_SC_CLK_TCK) / 10) kill(child, SIGKILL);
   }
 }
 
@@ -35,9 +38,11 @@ int main() {
   CUmodule module;
   CUfunction kernel;
   CUdeviceptr at;
+  int registers;
   if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) || cuModuleLoadData(&module, ptx.c_str())) return 1;
   std::thread killer(kill_worker);
-  std::puts(cuModuleGetFunction(&kernel, module, "lengthy") ? "failed" : "compiled");
+  std::puts(cuModuleGetFunction(&kernel, module, "lengthy") || cuFuncGetAttribute(&registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel) ? "failed" : "compiled");
+  is_over = true;
   killer.join();
   void* arguments[] = {&at};
   if (cuModuleLoadData(&module, ptx.c_str()) || cuModuleGetFunction(&kernel, module, "lengthy") || cuMemAlloc(&at, 4) ||

@@ -29,9 +29,8 @@ pub fn judge(
     progress.reset();
     progress.set_message(if worker_folder.is_some() { "Compiling" } else { "Translating" });
     progress.set_length(found.iter().map(|(_, found)| work(found)).sum());
-    let threads = 0..rayon::current_num_threads();
-    let compilers = worker_folder.map(|it| threads.map(|_| Compiler::new(it, None)).collect());
-    let judge = Judge { compilers, progress };
+    let compiler = worker_folder.map(|it| Compiler::new(it, None).without_notices());
+    let judge = Judge { compiler, progress };
     let judged = found.par_iter().with_max_len(1).map(|(file, found)| judge.image(file, found));
     let (images, translated): (Vec<_>, Vec<_>) = judged.collect::<Result<_>>()?;
 
@@ -76,8 +75,7 @@ fn work(found: &Found) -> u64 {
 }
 
 struct Judge<'a> {
-    /// One for each thread, as one alone keeps only a few workers.
-    compilers: Option<Vec<Compiler>>,
+    compiler: Option<Compiler>,
     progress: &'a ProgressBar,
 }
 
@@ -121,13 +119,12 @@ impl Judge<'_> {
         let names: Vec<_> = module.interface().kernels.iter().map(|it| it.name.clone()).collect();
         let mut failures = module.untranslatable();
         let mut left = work(found);
-        if let Some(compilers) = &self.compilers {
+        if let Some(compiler) = &self.compiler {
             let failed: HashSet<_> = failures.iter().filter_map(|it| it.kernel.clone()).collect();
             let rest: Vec<_> = names.iter().filter(|name| !failed.contains(*name)).collect();
             let share = left / rest.len().max(1) as u64;
             left -= share * rest.len() as u64;
             let outcomes = rest.into_par_iter().filter_map(|name| {
-                let compiler = &compilers[rayon::current_thread_index().unwrap_or_default()];
                 let outcome = compile(compiler, &module, name);
                 self.progress.inc(share);
                 outcome.transpose()

@@ -7,8 +7,7 @@ mod routine;
 mod session;
 mod shape;
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use zluda_common::backend::{Error, Route};
 use zluda_common::driver::{Context, Work};
 use zluda_kernels::Kernels;
@@ -29,13 +28,14 @@ pub struct Multiplier {
     pub most_plans: usize,
     context: Context,
     rocblas: Option<Result<Session, Error>>,
-    plans: HashMap<Shape, Plan>,
+    plans: FxHashMap<Shape, Plan>,
 }
 
 impl Multiplier {
     /// It needs only HIP.
     pub fn new(context: &Context) -> Result<Self, Error> {
-        let (kernels, context, plans) = (Kernels::new(context)?, context.clone(), HashMap::new());
+        let (kernels, context, plans) =
+            (Kernels::new(context)?, context.clone(), FxHashMap::default());
         Ok(Multiplier { kernels, most_plans: MOST_PLANS, context, rocblas: None, plans })
     }
 

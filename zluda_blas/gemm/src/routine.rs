@@ -49,9 +49,9 @@ impl Session {
         routine: Routine,
     ) -> Result<(), Error> {
         let (rocblas, handle, mut size) = (self.rocblas, self.handle, 0);
-        // SAFETY: the handle and the stream are live, and `size` is valid for the write.
+        self.follow(work)?;
+        // SAFETY: the handle is live, and `size` is valid for the write.
         unsafe {
-            check(rocblas.rocblas_set_stream(handle, work.hip_stream().cast()))?;
             check(rocblas.rocblas_start_device_memory_size_query(handle))?;
             // Whatever is wrong, it says again when it is called in earnest.
             routine(rocblas, handle);

@@ -65,6 +65,7 @@ pub(crate) struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// Or why rocBLAS does not take it.
+    #[inline(always)]
     pub fn new(shape: &'a Shape, operands: &Operands) -> Result<Self, &'static str> {
         let Shape { m, n, k, .. } = *shape;
         let (Scalar::Host(alpha), Scalar::Host(beta)) = (operands.alpha, operands.beta) else {
@@ -106,6 +107,8 @@ pub struct Session {
     pub(crate) rocblas: &'static Rocblas,
     pub(crate) handle: rocblas_handle,
     pub(crate) context: Context,
+    /// The handle's stream.
+    stream: usize,
     /// A workspace too small for anything. rocBLAS then picks kernels that need none, so it never
     /// allocates or waits, and products on different streams share no memory.
     pub(crate) no_workspace: Buffer,
@@ -128,7 +131,7 @@ impl Session {
         // SAFETY: `handle` is valid for the write, and `allocate` has bound the context.
         check(unsafe { rocblas.rocblas_create_handle(&mut handle) })?;
         let (context, workspaces) = (context.clone(), Vec::new());
-        let made = Session { rocblas, handle, context, no_workspace, workspaces };
+        let made = Session { rocblas, handle, context, stream: 0, no_workspace, workspaces };
         made.work_in(&made.no_workspace)?;
         Ok(made)
     }
@@ -138,6 +141,17 @@ impl Session {
         let (address, size) = (buffer.address(), buffer.size());
         // SAFETY: our buffers outlive the handle.
         check(unsafe { self.rocblas.rocblas_set_workspace(self.handle, address, size) })
+    }
+
+    pub(crate) fn follow(&mut self, work: &Work) -> Result<(), Error> {
+        if self.stream != work.hip_stream().addr() {
+            // SAFETY: the handle and the stream are live.
+            check(unsafe {
+                self.rocblas.rocblas_set_stream(self.handle, work.hip_stream().cast())
+            })?;
+            self.stream = work.hip_stream().addr();
+        }
+        Ok(())
     }
 
     pub(crate) fn multiply(&mut self, work: &Work, call: &Call) -> Result<(), Error> {
@@ -159,11 +173,11 @@ impl Session {
         let [m, n, k, batch] = [shape.m, shape.n, shape.k, shape.batch].map(|it| it as i32);
         let [input, output, sum] = [shape.input, shape.output, shape.input.real()].map(datatype);
         let algorithm = rocblas_gemm_algo::rocblas_gemm_algo_standard;
+        self.follow(work)?;
         // SAFETY: the handle and the stream are live, and the scalars are of the compute type.
         // Only the GPU follows the matrices' addresses.
         #[rustfmt::skip]
         unsafe {
-            check(self.rocblas.rocblas_set_stream(self.handle, work.hip_stream().cast()))?;
             check(match shape.is_listed {
                 false => self.rocblas.rocblas_gemm_strided_batched_ex(
                     self.handle, op_a, op_b, m, n, k,

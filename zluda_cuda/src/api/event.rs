@@ -44,7 +44,7 @@ pub(super) fn is_node(flags: c_uint, stream: &Stream, operation: Operation) -> R
 
 pub fn cuEventRecordWithFlags(event: CUevent, stream: CUstream, flags: c_uint) -> Result {
     let (event, stream) = (Event::get(event)?, Stream::get(stream)?);
-    if is_node(flags, &stream, Operation::Record(event.clone()))? {
+    if flags != 0 && is_node(flags, &stream, Operation::Record(event.clone()))? {
         Ok(())
     } else {
         event.record(&stream)

@@ -94,7 +94,9 @@ impl JitOptions {
     /// The same for a library, which without a log is not even parsed until it is used.
     pub fn conclude_library(&self, image: Loaded<Image>) -> Loaded<Image> {
         match image {
-            Ok(image) if self.has_log() => self.conclude(Program::parse(&image)).map(|_| image),
+            Ok(image) if self.has_log() => {
+                self.conclude(Program::parse(image.clone())).map(|_| image)
+            }
             image => {
                 self.finish(image.as_ref().err());
                 image

@@ -39,7 +39,7 @@ fn load(
 ) -> Result {
     let life = Life::current()?;
     handle.require()?;
-    let mut program = read()?.and_then(|image| Program::parse(&image));
+    let mut program = read()?.and_then(Program::parse);
     if let Some(options) = options {
         program = options.conclude(program);
     }

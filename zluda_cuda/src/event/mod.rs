@@ -72,6 +72,7 @@ impl Event {
         Ok(self.beacon.get_or_init(|| beacon).handle())
     }
 
+    #[inline(always)]
     pub fn get(handle: CUevent) -> Result<Arc<Self>> {
         driver::ensure_running()?;
         EVENTS.get(handle).ok_or(Error::INVALID_HANDLE)
@@ -86,6 +87,7 @@ impl Event {
         EVENTS.remove(handle).map(drop).ok_or(Error::INVALID_HANDLE)
     }
 
+    #[inline(always)]
     pub fn record(&self, stream: &Stream) -> Result {
         if stream.life.id != self.life.id {
             return Err(Error::INVALID_HANDLE);

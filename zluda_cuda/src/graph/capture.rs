@@ -106,6 +106,7 @@ fn spoil(captures: &mut [Capture], error: Error, affected: impl Fn(&Capture) -> 
     if spoilt == 0 { Ok(()) } else { Err(error) }
 }
 
+#[inline(always)]
 fn forbid(error: Error, affected: impl Fn(&Capture) -> bool) -> Result {
     if ANY.load(Ordering::Acquire) { spoil(&mut CAPTURES.lock(), error, affected) } else { Ok(()) }
 }
@@ -117,19 +118,26 @@ fn remove(captures: &mut Vec<Capture>, ended: impl Fn(&Capture) -> bool) -> Vec<
 }
 
 /// Calls `visit` with the stream's capture and its place in it, if it is in one.
+#[inline(always)]
 fn with_member<T>(
     stream: &Stream,
     visit: impl FnOnce(&mut Capture, usize) -> Result<T>,
 ) -> Result<Option<T>> {
-    if !ANY.load(Ordering::Acquire) {
-        return Ok(None);
-    }
+    if ANY.load(Ordering::Acquire) { search(stream, visit) } else { Ok(None) }
+}
+
+#[cold]
+fn search<T>(
+    stream: &Stream,
+    visit: impl FnOnce(&mut Capture, usize) -> Result<T>,
+) -> Result<Option<T>> {
     let mut captures = CAPTURES.lock();
     let found = captures.iter_mut().find_map(|it| it.place_of(stream).map(|place| (it, place)));
     found.map(|(capture, place)| visit(capture, place)).transpose()
 }
 
 /// As [`with_member`], for a capture that must be valid.
+#[inline(always)]
 fn with_valid<T>(
     stream: &Stream,
     visit: impl FnOnce(&Arc<Graph>, &mut Member) -> Result<T>,
@@ -197,11 +205,13 @@ pub fn abandon(id: u64) {
 }
 
 /// Whether the stream is in a capture, which must then be valid.
+#[inline(always)]
 pub fn is_on(stream: &Stream) -> Result<bool> {
     with_valid(stream, |_, _| Ok(())).map(|found| found.is_some())
 }
 
 /// If the stream is in a capture, makes its next node with `add`.
+#[inline(always)]
 pub fn extend(
     stream: &Stream,
     add: impl FnOnce(&Arc<Graph>, &[Edge]) -> Result<NodeId>,
@@ -215,6 +225,7 @@ pub fn extend(
 
 /// If the stream is in a capture, adds the operation that `make` gives. That may take long, as it
 /// may compile a kernel, so no lock is held meanwhile.
+#[inline(always)]
 pub fn divert(stream: &Stream, make: impl FnOnce() -> Result<Operation>) -> Result<bool> {
     if !is_on(stream)? {
         return Ok(false);
@@ -228,6 +239,7 @@ pub fn invalidate(stream: &Stream) {
 }
 
 /// For work on a stream, or a wait for it, that cannot be a node.
+#[inline(always)]
 pub fn refuse(stream: &Stream) -> Result {
     forbid(UNSUPPORTED, |it| it.place_of(stream).is_some())?;
     forbid(IMPLICIT, |it| it.blocks(stream))
@@ -295,10 +307,11 @@ pub struct Mark {
 
 impl Mark {
     /// The stream's present place, if it is in a capture.
+    #[inline(always)]
     pub fn of(stream: &Stream) -> Result<Option<Self>> {
-        is_on(stream)?;
-        with_member(stream, |it, place| {
-            Ok(Mark { capture: it.id, last: it.members[place].last.clone() })
+        with_member(stream, |it, place| match it.is_valid {
+            true => Ok(Mark { capture: it.id, last: it.members[place].last.clone() }),
+            false => Err(INVALIDATED),
         })
     }
 

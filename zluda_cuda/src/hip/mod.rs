@@ -8,6 +8,7 @@ mod recording;
 mod stream;
 
 use std::ops::Deref;
+use std::sync::LazyLock;
 
 use cuda_abi::driver::CUresult;
 use hip_sys::{Hip, hipDeviceAttribute_t, hipDeviceProp_tR0600, hipError_t, hipLimit_t};
@@ -24,8 +25,11 @@ use crate::error::{Error, Result};
 /// What names memory or an event to another process.
 pub type SharedHandle = [std::ffi::c_char; 64];
 
+#[inline(always)]
 fn api() -> &'static Hip {
-    rocm::hip().expect("HIP is used only after `start` has found it")
+    static HIP: LazyLock<&Hip> =
+        LazyLock::new(|| rocm::hip().expect("HIP is used only after `start` has found it"));
+    *HIP
 }
 
 /// Opens and initialises HIP, and counts its GPUs.
@@ -123,10 +127,13 @@ fn output<T: Default>(call: impl FnOnce(*mut T) -> hipError_t) -> Result<T> {
     Ok(value)
 }
 
+#[inline(always)]
 fn check(status: hipError_t) -> Result {
-    if status == hipError_t::hipSuccess {
-        return Ok(());
-    }
+    if status == hipError_t::hipSuccess { Ok(()) } else { failure(status) }
+}
+
+#[cold]
+fn failure(status: hipError_t) -> Result {
     // HIP remembers a thread's last error, and rocBLAS and MIOpen would take it for their own.
     // SAFETY: the call has no preconditions.
     unsafe { api().hipGetLastError() };

@@ -70,6 +70,7 @@ impl Kernel {
 
     /// # Safety
     /// `arguments` must point to a value for each of the kernel's parameters.
+    #[inline(always)]
     pub unsafe fn launch(
         &self,
         stream: &Stream,

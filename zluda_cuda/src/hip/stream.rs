@@ -51,6 +51,7 @@ impl Stream {
         self.query().or_else(|error| if error == Error::NOT_READY { Ok(()) } else { Err(error) })
     }
 
+    #[inline(always)]
     pub fn record(&self, event: &Event) -> Result {
         // SAFETY: both are live.
         check(unsafe { api().hipEventRecord(event.0, self.0) })

@@ -4,6 +4,7 @@
 
 pub mod advice;
 pub mod mapping;
+mod recent;
 pub mod sharing;
 
 use std::collections::BTreeMap;
@@ -103,10 +104,16 @@ impl Place {
     }
 
     /// Whether `size` bytes from here stay within the allocation, or within a run of mappings that a GPU may use.
+    #[inline(always)]
     pub fn has_room_for(&self, size: usize) -> bool {
         if self.allocation.mapping().is_none() {
-            return size <= self.room();
+            size <= self.room()
+        } else {
+            self.is_mapped_for(size)
         }
+    }
+
+    fn is_mapped_for(&self, size: usize) -> bool {
         let mut next = self.allocation.address() + self.offset;
         let end = next.saturating_add(size as u64);
         while let Some(place) =
@@ -121,11 +128,19 @@ impl Place {
     }
 }
 
+#[inline(always)]
 pub fn find(address: u64) -> Option<Place> {
+    recent::find(address).or_else(|| search(address))
+}
+
+fn search(address: u64) -> Option<Place> {
     let allocations = ALLOCATIONS.read();
     let (start, allocation) = allocations.range(..=address).next_back()?;
     let offset = address - start;
-    (offset < allocation.size as u64).then(|| Place { allocation: allocation.clone(), offset })
+    (offset < allocation.size as u64).then(|| {
+        recent::note(*start, allocation);
+        Place { allocation: allocation.clone(), offset }
+    })
 }
 
 /// Whether any of `size` bytes from `address` are in an allocation.
@@ -191,6 +206,7 @@ pub fn free(address: u64, may_free: impl FnOnce(&Allocation) -> bool) -> Result 
 pub fn forget(allocation: &Allocation) -> Result<Arc<hip::Memory>> {
     let mut allocations = ALLOCATIONS.write();
     require(allocations.get(&allocation.address()).is_some_and(|it| it.id == allocation.id))?;
+    recent::forget_all();
     allocations.remove(&allocation.address());
     allocations.remove(&allocation.device_address());
     Ok(allocation.memory.clone())
@@ -199,7 +215,10 @@ pub fn forget(allocation: &Allocation) -> Result<Arc<hip::Memory>> {
 pub fn release_owned_by(life: &Life) {
     sharing::release_owned_by(life);
     let is_owned = |it: &Allocation| matches!(&it.owner, Owner::Context(it) if it.id == life.id);
-    let owned: Vec<_> = ALLOCATIONS.write().extract_if(.., |_, it| is_owned(it)).collect();
-    // HIP frees them here, with the lock released.
+    let mut allocations = ALLOCATIONS.write();
+    recent::forget_all();
+    let owned: Vec<_> = allocations.extract_if(.., |_, it| is_owned(it)).collect();
+    // HIP frees them with the lock released.
+    drop(allocations);
     drop(owned);
 }

@@ -53,6 +53,7 @@ impl Stream {
     }
 
     /// The stream `handle`, ready for work. The default streams are the current context's.
+    #[inline(always)]
     pub fn get(handle: CUstream) -> Result<Self> {
         Self::resolve(handle, Life::current)
     }
@@ -65,6 +66,7 @@ impl Stream {
     }
 
     /// As [`get`](Self::get), with the default streams of the context that `life` enters.
+    #[inline(always)]
     pub fn resolve(handle: CUstream, life: impl FnOnce() -> Result<Arc<Life>>) -> Result<Self> {
         let per_thread = match handle.addr() {
             0 => PerThreadDefault::is_entered(),
@@ -84,12 +86,14 @@ impl Stream {
     }
 
     /// Opens the stream for work, behind all that it implicitly waits for.
+    #[inline(always)]
     pub fn work(&self) -> Result<Work<'_>> {
         self.begin_work()?;
         Ok(Work(self))
     }
 
     /// The first half of [`work`](Self::work), for the bridge to cuBLAS and cuDNN.
+    #[inline(always)]
     pub fn begin_work(&self) -> Result<&hip::Stream> {
         capture::refuse(self)?;
         self.life.streams.order(&self.queue)?;

@@ -54,15 +54,21 @@ impl Queue {
     }
 
     /// Makes later work here wait for what `leader` has been given, of which `awaited` is behind us.
+    #[inline(always)]
     fn follow(&self, leader: &Queue, awaited: &AtomicU64) -> Result {
         let queued = leader.queued.load(Ordering::Acquire);
         if queued > awaited.load(Ordering::Acquire).max(leader.finished.load(Ordering::Acquire)) {
-            let marker = leader.marker.lock();
-            leader.hip.record(&marker)?;
-            self.hip.wait_for(&marker)?;
+            self.wait_for(leader)?;
             awaited.fetch_max(queued, Ordering::Release);
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn wait_for(&self, leader: &Queue) -> Result {
+        let marker = leader.marker.lock();
+        leader.hip.record(&marker)?;
+        self.hip.wait_for(&marker)
     }
 
     /// As [`follow`](Self::follow), outside the implicit order. The wait counts as work.
@@ -143,6 +149,7 @@ impl Streams {
     }
 
     /// Orders `queue` behind all that it implicitly waits for.
+    #[inline(always)]
     pub(super) fn order(&self, queue: &Queue) -> Result {
         match queue.kind {
             Kind::Legacy => (self.others.read().iter().filter(|it| it.kind == Kind::Blocking))

@@ -141,6 +141,7 @@ impl References {
     }
 
     /// Brings the descriptors up to date for a launch.
+    #[inline(always)]
     pub fn update(&self, life: &Life) -> Result {
         self.0.iter().try_for_each(|reference| reference.update(life))
     }

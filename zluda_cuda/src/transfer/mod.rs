@@ -83,6 +83,7 @@ impl End {
         slices.checked_add(rows)?.checked_add(extent.width)
     }
 
+    #[inline(always)]
     fn check(self, extent: Extent) -> Result<Found> {
         require(extent.height == 1 || self.row_pitch >= extent.width)?;
         let span = self.span(extent).ok_or(Error::INVALID_VALUE)?;

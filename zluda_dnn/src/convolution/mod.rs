@@ -12,8 +12,7 @@ mod problem;
 mod routes;
 mod search;
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use zluda_common::backend::Route;
 use zluda_common::driver::{Context, Work};
 use zluda_gemm::MOST_PLANS;
@@ -46,13 +45,13 @@ struct Plan {
 
 /// What runs a handle's convolutions.
 pub struct Planner {
-    plans: HashMap<Problem, Plan>,
+    plans: FxHashMap<Problem, Plan>,
     routes: Routes,
 }
 
 impl Planner {
     pub fn new(context: &Context) -> Result<Self> {
-        Ok(Planner { plans: HashMap::new(), routes: Routes::new(context)? })
+        Ok(Planner { plans: FxHashMap::default(), routes: Routes::new(context)? })
     }
 
     pub fn kernels(&mut self) -> &mut Kernels {

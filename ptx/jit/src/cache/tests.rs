@@ -12,6 +12,12 @@ fn code() -> CodeObject {
     )
 }
 
+impl Cache {
+    fn entry_path(&self, key: &Digest) -> PathBuf {
+        self.path(key, ENTRY_EXTENSION)
+    }
+}
+
 fn temporary() -> (tempfile::TempDir, Cache) {
     let scratch = tempfile::tempdir().unwrap();
     let cache = Cache::at(scratch.path().join("not yet/there"));
@@ -101,4 +107,22 @@ fn the_default_folder_follows_xdg() {
     assert_eq!(folder("", "/xdg"), Path::new("/xdg/zluda/kernels"));
     assert_eq!(folder("", "relative"), Path::new("/home/u/.cache/zluda/kernels"));
     assert_eq!(default_folder(|_| None, || None), None);
+}
+
+#[test]
+fn one_process_keeps_it_within_its_limit() {
+    let (_scratch, cache) = temporary();
+    let cache = Cache { limit: 40 * VERSION_1.len() as u64, ..cache };
+    for key in 0..200 {
+        cache.store(&[key; 32], &code());
+        assert!(cache.usage().unwrap().0 <= 40);
+    }
+    assert!(cache.usage().unwrap().0 >= 37);
+}
+
+#[test]
+fn sizes_are_read_as_people_write_them() {
+    let sizes = ["4096", "500M", " 8 gb", "1.5GiB", "0"].map(parse_size);
+    assert_eq!(sizes, [4096, 500 << 20, 8 << 30, 3 << 29, 0].map(Some));
+    assert_eq!(["-1G", "G", "lots", "1e3", "5 X"].map(parse_size), [None; 5]);
 }

@@ -45,6 +45,14 @@ impl<'a> Builder<'a> {
         self.spill_slot.get().map(|it| self.value(it))
     }
 
+    pub fn pointer_bits(&self, space: AddressSpace) -> u32 {
+        if [Space::Shared, Space::Local].map(|it| self.address_space(it)).contains(&space) {
+            32
+        } else {
+            64
+        }
+    }
+
     pub fn pointer_type(&self, space: Space) -> BasicTypeEnum<'a> {
         self.context.ptr_type(self.address_space(space)).into()
     }
@@ -122,8 +130,11 @@ impl<'a> Value<'a> {
     }
 
     pub fn offset(self, bytes: i64) -> Self {
-        let Builder { llvm, context, .. } = self.builder;
-        let index = [self.builder.int(64, bytes as u64).int()];
+        self.offset_by(self.builder.int(64, bytes as u64))
+    }
+
+    pub fn offset_by(self, bytes: Self) -> Self {
+        let (Builder { llvm, context, .. }, index) = (self.builder, [bytes.int()]);
         // SAFETY: one integer index over bytes is valid for any pointer.
         let moved = unsafe { llvm.build_gep(context.i8_type(), self.as_pointer(), &index, "") };
         self.builder.value(built(moved))

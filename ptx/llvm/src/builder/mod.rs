@@ -6,7 +6,7 @@
 mod memory;
 mod value;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::num::NonZeroU32;
 
 use inkwell::basic_block::BasicBlock;
@@ -15,7 +15,7 @@ use inkwell::context::Context;
 use inkwell::module::Module;
 use inkwell::types::{BasicType, BasicTypeEnum, FunctionType};
 use inkwell::values::{BasicMetadataValueEnum, BasicValue, BasicValueEnum, FunctionValue};
-use ptx_ir::Type;
+use ptx_ir::{Launch, Type};
 
 use crate::gpu::Gpu;
 pub(crate) use memory::{Atomicity, SyncScope};
@@ -26,6 +26,9 @@ pub(crate) struct Builder<'a> {
     pub module: &'a Module<'a>,
     pub llvm: &'a inkwell::builder::Builder<'a>,
     pub gpu: &'a Gpu,
+    pub launch: Launch,
+    /// The kernels' parameters, each with its place in the argument buffer.
+    pub parameters: RefCell<Vec<(BasicValueEnum<'a>, u32)>>,
     /// In the function being built, the address of the global memory that stands in for shared memory.
     pub spill_slot: Cell<Option<BasicValueEnum<'a>>>,
 }
@@ -42,8 +45,17 @@ impl<'a> Builder<'a> {
         module: &'a Module<'a>,
         llvm: &'a inkwell::builder::Builder<'a>,
         gpu: &'a Gpu,
+        launch: Launch,
     ) -> Self {
-        Self { context, module, llvm, gpu, spill_slot: Cell::new(None) }
+        Self {
+            context,
+            module,
+            llvm,
+            gpu,
+            launch,
+            parameters: RefCell::default(),
+            spill_slot: Cell::new(None),
+        }
     }
 
     /// How a PTX type is held. `bf16` and `tf32` are integers, as we do their arithmetic ourselves.
@@ -112,6 +124,31 @@ impl<'a> Builder<'a> {
         self.value(call.try_as_basic_value().unwrap_basic())
     }
 
+    /// Calls a function that touches no memory, and that one of our passes replaces.
+    pub fn placeholder(
+        &'a self,
+        name: &str,
+        result: BasicTypeEnum<'a>,
+        arguments: &[Value<'a>],
+    ) -> Value<'a> {
+        let function = self.module.get_function(name).unwrap_or_else(|| {
+            let function = self.module.add_function(name, function_type(result, arguments), None);
+            for name in ["convergent", "nounwind", "willreturn", "memory"] {
+                function.add_attribute(
+                    inkwell::attributes::AttributeLoc::Function,
+                    self.attribute(name, 0),
+                );
+            }
+            function
+        });
+        let call = built(self.llvm.build_call(function, &raw_arguments(arguments), ""));
+        self.value(call.try_as_basic_value().unwrap_basic())
+    }
+
+    pub fn parameter_offset(&self, argument: Value<'a>) -> Option<u64> {
+        self.parameters.borrow().iter().find(|it| it.0 == argument.raw).map(|it| it.1.into())
+    }
+
     /// Calls an intrinsic that returns nothing.
     pub fn effect(&self, name: &str, arguments: &[Value<'a>]) {
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty().into()).collect();
@@ -172,6 +209,26 @@ impl<'a> Builder<'a> {
         self.llvm.position_at_end(inside);
         body();
         self.continue_in(after);
+    }
+
+    /// The value of `yes` where `condition` holds, and else of `no`. Only that one is run.
+    pub fn either(
+        &'a self,
+        condition: Value<'a>,
+        yes: impl FnOnce() -> Value<'a>,
+        no: impl FnOnce() -> Value<'a>,
+    ) -> Value<'a> {
+        let (after, second, first) = (self.block(), self.block(), self.block());
+        built(self.llvm.build_conditional_branch(condition.int(), first, second));
+        self.llvm.position_at_end(first);
+        let (yes, first) = (yes(), self.current_block());
+        built(self.llvm.build_unconditional_branch(after));
+        self.llvm.position_at_end(second);
+        let (no, second) = (no(), self.current_block());
+        self.continue_in(after);
+        let phi = built(self.llvm.build_phi(yes.ty(), ""));
+        phi.add_incoming(&[(&yes.raw, first), (&no.raw, second)]);
+        self.value(phi.as_basic_value())
     }
 
     /// A loop that runs at least once. `step` gives the next state, and whether to go on.

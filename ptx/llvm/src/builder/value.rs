@@ -79,6 +79,9 @@ impl ops::Neg for Value<'_> {
         let Builder { llvm, .. } = self.builder;
         match self.raw {
             BasicValueEnum::FloatValue(x) => self.builder.value(built(llvm.build_float_neg(x, ""))),
+            BasicValueEnum::VectorValue(x) if self.is_float() => {
+                self.builder.value(built(llvm.build_float_neg(x, "")))
+            }
             _ => self.constant(0) - self,
         }
     }
@@ -255,10 +258,31 @@ impl<'a> Value<'a> {
         self.apply("cttz", &[self.builder.bool(false)])
     }
 
+    /// Whether LLVM finds it to be a constant.
+    pub fn is_constant(self) -> Self {
+        self.apply_as("is.constant", self.builder.int_type(1), &[])
+    }
+
     /// The same value in a vector register, with its origin hidden from LLVM. A constant stays one.
     pub fn opaque(self) -> Self {
         let hidden = self.builder.assembly(String::new(), "=v,0".into(), &[self]);
-        self.apply_as("is.constant", self.builder.int_type(1), &[]).select(self, hidden)
+        self.is_constant().select(self, hidden)
+    }
+
+    /// Promises that the load or call that made this integer gives no more than `most`.
+    pub fn at_most(self, most: u32) -> Self {
+        let range = [0, i64::from(most) + 1].map(|it| self.constant(it).raw.into());
+        self.with_metadata("range", &range)
+    }
+
+    /// The same float, but not a constant unless it is written as one. LLVM would compute an
+    /// approximation of it exactly, and so one form of a kernel would differ from another.
+    pub fn unfolded(self) -> Self {
+        if self.known_float().is_some() {
+            return self;
+        }
+        let hidden = self.builder.assembly(String::new(), "=v,0".into(), &[self]);
+        self.is_constant().select(hidden, self)
     }
 
     /// Lets the multiplication or addition that made this value fuse with another.

@@ -17,6 +17,7 @@ pub(super) fn emit<'a>(
     ftz: bool,
     by_hand: bool,
 ) -> Value<'a> {
+    let inputs = Vec::from_iter(inputs.iter().map(|it| it.unfolded()));
     let x = inputs[0];
     let native = |x: Value<'a>, name: &str| x.apply(&format!("amdgcn.{name}"), &[]);
     let scale_if_subnormal = |x: Value<'a>, scale: f64| {

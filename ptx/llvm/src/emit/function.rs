@@ -92,7 +92,7 @@ impl<'a> Body<'a, '_> {
                     Operand::Address(place, offset) => self.pointer(place, offset),
                     _ => inputs[0].pointer(access.space),
                 };
-                memory::emit(b, access, base.offset(access.offset), &inputs[1..])
+                memory::emit(b, access, base.offset(access.offset), &inputs[1..], flushes_f32)
             }
             Op::Address(AddressOp::IsIn, space, _) => {
                 vec![spaces::contains(self.shared, space, inputs[0])]

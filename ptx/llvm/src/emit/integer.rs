@@ -33,8 +33,8 @@ pub(super) fn emit<'a>(
             return carry_link(b, op, signed, x, x.last().copied().filter(|_| carry_in));
         }
         IntegerOp::Sad => x[0].max(x[1], signed) - x[0].min(x[1], signed) + x[2],
-        IntegerOp::Div => divide(if signed { Opcode::SDiv } else { Opcode::UDiv }, x[0], x[1]),
-        IntegerOp::Rem => divide(if signed { Opcode::SRem } else { Opcode::URem }, x[0], x[1]),
+        IntegerOp::Div => divide(x[0], x[1], signed, false),
+        IntegerOp::Rem => divide(x[0], x[1], signed, true),
         IntegerOp::Abs => x[0].abs(),
         IntegerOp::Neg => -x[0],
         IntegerOp::Min { relu } => b.each_half(ty, x, |x| rectify(x[0].min(x[1], signed), relu)),
@@ -62,16 +62,24 @@ fn product<'a>(left: Value<'a>, right: Value<'a>, part: Product, signed: bool) -
     }
 }
 
-/// PTX leaves division by zero to the machine, and NVIDIA's gives all ones. A divisor of -1 is kept
-/// from LLVM too: it can overflow, and does so when LLVM 22 narrows a division to 32 bits.
-fn divide<'a>(opcode: Opcode, dividend: Value<'a>, divisor: Value<'a>) -> Value<'a> {
-    let (all_ones, by_zero) = (dividend.constant(-1), divisor.equals(0));
-    let (is_special, special) = match opcode {
-        Opcode::SDiv => ((divisor + 1).below(2), by_zero.select(all_ones, -dividend)),
-        Opcode::SRem => ((divisor + 1).below(2), !divisor),
-        _ => (by_zero, all_ones),
+/// PTX leaves division by zero to the machine, and NVIDIA's gives all ones.
+fn divide<'a>(dividend: Value<'a>, divisor: Value<'a>, signed: bool, remainder: bool) -> Value<'a> {
+    let opcodes = [[Opcode::UDiv, Opcode::URem], [Opcode::SDiv, Opcode::SRem]]
+        .map(|it| it[usize::from(remainder)]);
+    let unsigned = |dividend: Value<'a>, divisor: Value<'a>| {
+        dividend.binary(opcodes[0], divisor.max(1, false))
     };
-    is_special.select(special, dividend.binary(opcode, (!is_special).select(divisor, 1)))
+    let result = if signed {
+        // The GPU divides magnitudes anyway, and they cannot overflow. A constant has shorter ways.
+        let source = if remainder { dividend } else { dividend ^ divisor };
+        let sign = source.shift_right(i64::from(source.width() - 1), true);
+        let is_plain = divisor.is_constant() & !(divisor + 1).below(2);
+        let by_constant = dividend.binary(opcodes[1], is_plain.select(divisor, 1));
+        is_plain.select(by_constant, (unsigned(dividend.abs(), divisor.abs()) ^ sign) - sign)
+    } else {
+        unsigned(dividend, divisor)
+    };
+    (!divisor.equals(0)).select(result, -1)
 }
 
 /// The result and the carry flag. As on NVIDIA's GPUs, a subtraction sets the flag when it does not

@@ -6,8 +6,10 @@ use ptx_ir::op::{
     AtomicOp, Float, FloatOp, Logic, Memory, MemoryOp, Order, Rounding, Scope, Space,
 };
 
-use super::{float, spaces};
+use super::{float, rounding, spaces};
 use crate::builder::{Atomicity, Builder, SyncScope, Value, vector_of};
+use crate::gpu::Generation;
+use crate::optimize::{is_on_device, mark_on_device};
 
 pub(super) fn ordering(order: Order) -> AtomicOrdering {
     match order {
@@ -32,11 +34,18 @@ pub(super) fn emit<'a>(
     access: Memory,
     pointer: Value<'a>,
     values: &[Value<'a>],
+    flushes_f32: bool,
 ) -> Vec<Value<'a>> {
     let Memory { ty, lanes, order, scope, .. } = access;
     if let MemoryOp::Atomic(op) = access.op {
         let lane = |lane: u32| {
-            atomic(access, op, pointer.offset((lane * ty.bytes()).into()), &values[lane as usize..])
+            atomic(
+                access,
+                op,
+                pointer.offset((lane * ty.bytes()).into()),
+                &values[lane as usize..],
+                flushes_f32,
+            )
         };
         return (0..lanes).map(lane).collect();
     }
@@ -73,15 +82,22 @@ pub(super) fn emit<'a>(
     (0..lanes).map(|lane| if lanes == 1 { loaded } else { loaded.element(lane) }).collect()
 }
 
-fn atomic<'a>(access: Memory, op: AtomicOp, pointer: Value<'a>, x: &[Value<'a>]) -> Value<'a> {
+fn atomic<'a>(
+    access: Memory,
+    op: AtomicOp,
+    pointer: Value<'a>,
+    x: &[Value<'a>],
+    flushes_f32: bool,
+) -> Value<'a> {
     let Memory { ty, space, .. } = access;
     let (ordering, scope) = (ordering(access.order), sync_scope(access.scope));
     let op = match op {
         AtomicOp::Cas => return pointer.compare_and_swap(x[0], x[1], ordering, scope),
-        AtomicOp::Add
-            if ty.element() == Type::Bf16 || ty == Type::F32 && space != Space::Shared =>
-        {
-            return add_in_a_loop(access, pointer, x[0]);
+        AtomicOp::Add if ty == Type::F32 && space != Space::Shared => {
+            return add_single(access, pointer, x[0], flushes_f32);
+        }
+        AtomicOp::Add if ty.element() == Type::Bf16 => {
+            return add_in_a_loop(access, pointer, x[0], flushes_f32);
         }
         AtomicOp::Add if ty.is_float() => AtomicRMWBinOp::FAdd,
         AtomicOp::Add => AtomicRMWBinOp::Add,
@@ -99,22 +115,62 @@ fn atomic<'a>(access: Memory, op: AtomicOp, pointer: Value<'a>, x: &[Value<'a>])
     pointer.modify(op, x[0], ordering, scope)
 }
 
+/// Uses the hardware's instruction where it gives the result of [`add_in_a_loop`].
+fn add_single<'a>(
+    access: Memory,
+    pointer: Value<'a>,
+    addend: Value<'a>,
+    flushes_f32: bool,
+) -> Value<'a> {
+    /// From here up, it makes no difference to a sum whether subnormals are flushed.
+    const LARGE: f64 = 1.0 / (1u128 << 100) as f64;
+    let (b, in_a_loop) = (pointer.builder, || {
+        add_in_a_loop(access, pointer, addend, flushes_f32).reinterpret(addend.ty())
+    });
+    if b.launch.device_words == 0 || b.gpu.generation < Generation::Rdna3 {
+        return in_a_loop();
+    }
+    let native = || {
+        let global = pointer.address().pointer(Space::Global);
+        let old = global.modify(
+            AtomicRMWBinOp::FAdd,
+            addend,
+            ordering(access.order),
+            sync_scope(access.scope),
+        );
+        mark_on_device(old).with_metadata("amdgpu.ignore.denormal.mode", &[])
+    };
+    b.either(is_on_device(pointer) & !addend.abs().less(LARGE), native, in_a_loop)
+}
+
 /// Adds by compare-and-swap. The hardware's float atomics do nothing on the host's memory, and
 /// PTX flushes `f32` subnormals in global memory but not in shared.
-fn add_in_a_loop<'a>(access: Memory, pointer: Value<'a>, addend: Value<'a>) -> Value<'a> {
+fn add_in_a_loop<'a>(
+    access: Memory,
+    pointer: Value<'a>,
+    addend: Value<'a>,
+    flushes_f32: bool,
+) -> Value<'a> {
     let (b, ty, scope) = (pointer.builder, access.ty, sync_scope(access.scope));
     let first =
         pointer.load(b.int_type(ty.bits()), Atomicity::Atomic(AtomicOrdering::Monotonic, scope));
     let [old] = b.repeat([first], |[expected]| {
-        let sum = |ftz| {
-            let add =
-                Float { op: FloatOp::Add, ty, rounding: Some(Rounding::Nearest), ftz, clamp: None };
-            float::emit(b, add, &[expected.reinterpret(addend.ty()), addend], false).bits()
+        let terms = [expected.reinterpret(addend.ty()), addend];
+        let add = Float {
+            op: FloatOp::Add,
+            ty,
+            rounding: Some(Rounding::Nearest),
+            ftz: false,
+            clamp: None,
         };
+        let (plain, flushed) =
+            (|| float::emit(b, add, &terms, false), || rounding::flushed_sum(&terms, flushes_f32));
         let new = match (ty, access.space) {
-            (Type::F32, Space::Generic) => spaces::is_shared(pointer).select(sum(false), sum(true)),
-            _ => sum(ty == Type::F32),
-        };
+            (Type::F32, Space::Generic) => spaces::is_shared(pointer).select(plain(), flushed()),
+            (Type::F32, _) => flushed(),
+            _ => plain(),
+        }
+        .bits();
         let found = pointer.compare_and_swap(expected, new, ordering(access.order), scope);
         ([found], !found.equals(expected))
     });

@@ -15,6 +15,7 @@ mod matrix;
 mod memory;
 mod rounding;
 mod scalar_video;
+pub(crate) mod shuffle;
 mod spaces;
 mod special;
 mod spill;
@@ -91,7 +92,8 @@ fn define_shared<'a>(b: &'a Builder<'a>, name: &str, size: u64, align: u64) -> V
     let global = b.module.add_global(ty, Some(b.address_space(Space::Shared)), name);
     global.set_linkage(Linkage::Internal);
     global.set_initializer(&ty.get_undef());
-    global.set_alignment(align as u32);
+    // Wide accesses need aligned addresses, and this much takes no padding.
+    global.set_alignment(align.max(1 << size.trailing_zeros().min(4)) as u32);
     b.value(global)
 }
 
@@ -145,7 +147,16 @@ fn declare<'a>(
         declared.as_global_value().set_visibility(GlobalVisibility::Protected);
         let shape = program.kernel.required_threads.or(program.kernel.max_threads);
         let threads = shape.map_or(u64::MAX, |shape| shape.into_iter().map(u64::from).product());
-        set("amdgpu-flat-work-group-size", &format!("1,{}", threads.min(MAX_BLOCK_THREADS)));
+        let exact = b.launch.block.map(|block| block.into_iter().map(u64::from).product());
+        let [least, most] = exact.map_or([1, threads.min(MAX_BLOCK_THREADS)], |it| [it; 2]);
+        set("amdgpu-flat-work-group-size", &format!("{least},{most}"));
+        if let Some(block) = b.launch.block {
+            let sizes = block.map(|size| b.context.i32_type().const_int(size.into(), false).into());
+            let kind = b.context.get_kind_id("reqd_work_group_size");
+            declared.as_global_value().set_metadata(b.context.metadata_node(&sizes), kind);
+        }
+        let offsets = program.kernel.parameters.iter().map(|it| it.offset);
+        b.parameters.borrow_mut().extend(declared.get_param_iter().zip(offsets));
         for (index, slot) in (0..).zip(parameters) {
             let by_reference = b.context.create_type_attribute(
                 Attribute::get_named_enum_kind_id("byref"),

@@ -56,18 +56,36 @@ pub(super) fn clamp(x: Value<'_>, clamp: Option<Clamp>) -> Value<'_> {
 /// `v_add`, `v_mul` or `v_fma` of `f32` or `f64`, in a mode. LLVM would move other arithmetic in
 /// between separate switches of the mode, so the three instructions are one piece.
 pub(super) fn in_mode<'a>(operation: &str, x: &[Value<'a>], rounding: Rounding) -> Value<'a> {
-    let (b, width) = (x[0].builder, x[0].width());
+    let width = x[0].width();
     let mode = match rounding {
         Rounding::Nearest => 0,
         Rounding::Up => 1,
         Rounding::Down => 2,
         Rounding::Zero => 3,
     } << if width == 64 { 2 } else { 0 };
+    switched(operation, x, "round", [mode, 0])
+}
+
+/// The `f32` sum with subnormal terms and results flushed, whether or not the kernel `flushes_f32`.
+pub(super) fn flushed_sum<'a>(x: &[Value<'a>], flushes_f32: bool) -> Value<'a> {
+    const KEEPS_ALL: u32 = 0b1111;
+    const FLUSHES_F32: u32 = 0b1100;
+    switched("add", x, "denorm", [FLUSHES_F32, if flushes_f32 { FLUSHES_F32 } else { KEEPS_ALL }])
+}
+
+fn switched<'a>(
+    operation: &str,
+    x: &[Value<'a>],
+    kind: &str,
+    [mode, usual]: [u32; 2],
+) -> Value<'a> {
+    let (b, width) = (x[0].builder, x[0].width());
     // RDNA 3 must wait before it reads a transcendental's result; LLVM omits that for assembly.
     let wait = if b.gpu.generation == Generation::Rdna3 { "s_waitcnt_depctr 0xfff\n" } else { "" };
     let sources: String = (1..=x.len()).map(|number| format!(", ${number}")).collect();
-    let text =
-        format!("{wait}s_round_mode {mode}\nv_{operation}_f{width} $0{sources}\ns_round_mode 0");
+    let text = format!(
+        "{wait}s_{kind}_mode {mode}\nv_{operation}_f{width} $0{sources}\ns_{kind}_mode {usual}"
+    );
     b.assembly(text, format!("=v{}", ",v".repeat(x.len())), x)
 }
 

@@ -4,13 +4,13 @@
 //! they reach it by the same branch. Each lane may have its own mask.
 
 use ptx_ir::Type;
-use ptx_ir::op::{Reduction, Shuffle, Vote, WarpOp};
+use ptx_ir::op::{Reduction, Vote, WarpOp};
 
-use super::bits;
+use super::{bits, shuffle, special};
 use crate::builder::{Builder, Value};
 use crate::gpu::WAVE_SIZE;
 
-const LAST_LANE: i64 = WAVE_SIZE as i64 - 1;
+pub(super) const LAST_LANE: i64 = WAVE_SIZE as i64 - 1;
 
 pub(super) fn emit<'a>(
     b: &'a Builder<'a>,
@@ -22,7 +22,7 @@ pub(super) fn emit<'a>(
     let members = x.last().map_or(active, |&mask| mask & active);
     match op {
         WarpOp::Activemask => vec![active],
-        WarpOp::Shfl(mode) => shuffle(b, mode, x[0], x[1], x[2]),
+        WarpOp::Shfl(mode) => shuffle::emit(mode, x),
         WarpOp::Vote(vote) => {
             let ayes = ballot(x[0]) & x[1];
             vec![match vote {
@@ -46,39 +46,22 @@ pub(super) fn emit<'a>(
 }
 
 pub(super) fn lane_id<'a>(b: &'a Builder<'a>) -> Value<'a> {
-    b.intrinsic("amdgcn.mbcnt.lo", b.int_type(32), &[b.u32(u32::MAX), b.u32(0)]) & LAST_LANE
+    if special::has_whole_rows(b) {
+        return special::thread_id(b, 0) & LAST_LANE;
+    }
+    counted_lane(b) & LAST_LANE
+}
+
+/// The same number as a value of its own, which LLVM compares without masking it first.
+pub(super) fn counted_lane<'a>(b: &'a Builder<'a>) -> Value<'a> {
+    b.intrinsic("amdgcn.mbcnt.lo", b.int_type(32), &[b.u32(u32::MAX), b.u32(0)])
+        .at_most(WAVE_SIZE - 1)
 }
 
 /// The active lanes in which `predicate` holds.
 pub(super) fn ballot(predicate: Value<'_>) -> Value<'_> {
     let b = predicate.builder;
     b.intrinsic(&format!("amdgcn.ballot.i{WAVE_SIZE}"), b.int_type(WAVE_SIZE), &[predicate])
-}
-
-/// `value` as the lane `source` has it.
-fn fetch<'a>(value: Value<'a>, source: Value<'a>) -> Value<'a> {
-    value.builder.intrinsic("amdgcn.ds.bpermute", value.ty(), &[source << 2, value])
-}
-
-/// The value fetched, and whether its lane was in range. `control` holds the clamp and, from bit 8,
-/// the mask that divides the warp into segments.
-fn shuffle<'a>(
-    b: &'a Builder<'a>,
-    mode: Shuffle,
-    value: Value<'a>,
-    argument: Value<'a>,
-    control: Value<'a>,
-) -> Vec<Value<'a>> {
-    let (lane, argument, segment) = (lane_id(b), argument & LAST_LANE, control >> 8 & LAST_LANE);
-    let bound = lane & segment | control & LAST_LANE & !segment;
-    let source = match mode {
-        Shuffle::Up => lane - argument,
-        Shuffle::Down => lane + argument,
-        Shuffle::Bfly => lane ^ argument,
-        Shuffle::Idx => lane & segment | argument & !segment,
-    };
-    let outside = if mode == Shuffle::Up { source.less(bound) } else { bound.less(source) };
-    vec![fetch(value, outside.select(lane, source)), !outside]
 }
 
 /// The active lanes that have this lane's value. The wave goes round once for each distinct value.

@@ -4,13 +4,12 @@
 use crate::gpu::{Generation, Gpu};
 use std::collections::HashSet;
 use std::ffi::CStr;
-use std::{iter, ptr};
+use std::iter;
 
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::Builder;
 use inkwell::intrinsics::Intrinsic;
-use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::support::LLVMString;
@@ -37,18 +36,11 @@ pub(super) fn features_of(gpu: &Gpu) -> &'static str {
 
 /// A 24-bit product needs no mask on its operands. But if a 64-bit sum follows, it is turned into a
 /// `v_mad_u64_u32`, which does. Without the IR pass that makes these products early, sums come first.
-const OPTIONS: [&CStr; 2] = [c"zluda", c"-amdgpu-codegenprepare-mul24=false"];
+pub(super) const OPTION: &CStr = c"-amdgpu-codegenprepare-mul24=false";
 
 /// The back end would give each loop one entry itself, but `fix-irreducible` loses the values on an
 /// edge if its block branches to two entries of one loop. No block does once edges are split.
 const UNTANGLE: &str = "lower-switch,break-crit-edges,fix-irreducible,loop-simplify";
-
-/// For the whole process, once.
-pub(super) fn set_options() {
-    let words = OPTIONS.map(CStr::as_ptr);
-    // SAFETY: the words are static C strings, and the overview may be null.
-    unsafe { LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), ptr::null()) };
-}
 
 pub(super) fn apply(module: &Module<'_>, machine: &TargetMachine) -> Result<(), LLVMString> {
     let mut functions: Vec<_> = module.get_functions().collect();

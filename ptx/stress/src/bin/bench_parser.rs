@@ -1,4 +1,5 @@
 //! The parser's part of `cargo xtask bench`. Times are this thread's CPU time, the least of three runs.
+//! Given a file, it prints only the milliseconds of a full parse of that.
 
 use std::hint::black_box;
 
@@ -19,6 +20,13 @@ struct Cost {
 }
 
 fn main() {
+    if let Some(path) = std::env::args_os().nth(1) {
+        let text = std::fs::read_to_string(path).expect("the argument is a file of PTX");
+        return println!(
+            "{}",
+            cost(&text, || parse_fully(&text)).seconds_per_byte * text.len() as f64 * 1e3
+        );
+    }
     println!(
         "\nThe PTX parser. `tree` makes every syntax tree, `load` is what loading a module does, and"
     );
