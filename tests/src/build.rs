@@ -191,6 +191,13 @@ impl Build {
         self.arg(OsString::from_iter([flag.as_ref(), path.as_ref().as_os_str()]))
     }
 
+    /// The compiler with its flags and source, for a caller that times it. It links nothing of NVIDIA's.
+    pub fn command(self) -> Command {
+        let mut command = Command::new(self.compiler);
+        command.args(self.args).arg(self.source);
+        command
+    }
+
     /// The built file. A failure fails the test.
     pub fn build(self) -> PathBuf {
         self.try_build().unwrap_or_else(|error| panic!("{error:#}"))

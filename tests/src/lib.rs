@@ -5,6 +5,7 @@
 
 pub mod apps;
 mod build;
+pub mod calls;
 pub mod compilers;
 pub mod driver;
 pub mod executed;
@@ -16,6 +17,7 @@ mod places;
 mod recording;
 mod run;
 mod stats;
+pub mod suite;
 pub mod windows;
 
 pub use build::Build;

@@ -35,6 +35,7 @@ pub(crate) fn isolated(program: impl AsRef<OsStr>) -> Command {
     for variable in [
         "LD_LIBRARY_PATH",
         "ROCM_PATH",
+        "ZLUDA_CACHE_SIZE",
         "ZLUDA_LOG",
         "ZLUDA_SIM_GPU",
         "ZLUDA_SIM_STRICT",
@@ -141,7 +142,12 @@ impl Run for Command {
             let _ = child.kill();
         }
         let status = child.wait().expect("the child can be waited for");
-        let ran = Ran { status, stdout: read_back(stdout), stderr: read_back(stderr) };
+        // Whether a compile is slow enough to say so depends on the machine's load.
+        let stderr = read_back(stderr)
+            .split_inclusive('\n')
+            .filter(|it| !it.contains("still compiling"))
+            .collect();
+        let ran = Ran { status, stdout: read_back(stdout), stderr };
         assert!(ended.is_some(), "{self:?} hangs: {ran:#?}");
         ran
     }

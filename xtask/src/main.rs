@@ -2,9 +2,6 @@
 
 mod apps;
 mod bench;
-mod bench_check;
-mod bench_convolutions;
-mod bench_tracer;
 mod corpus;
 mod cudnn_parts;
 mod demo;

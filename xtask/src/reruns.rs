@@ -11,14 +11,15 @@ const OTHER_GPUS: [&str; 2] = ["gfx1030", "gfx1201"];
 /// The files of tests that depend on the GPU.
 #[rustfmt::skip]
 const ON_EACH_GPU: &[&str] = &[
-    "instructions", "matrix", "calls", "threads", "textures", "generated", "blas", "dnn", "resnet", "runtime", "programs",
+    "instructions", "matrix", "calls", "threads", "textures", "generated", "blas", "dnn", "resnet", "runtime", "programs", "suite",
 ];
 
 /// What runs of those without `--all`: a file, and a part of its tests' names.
-const SAMPLE: [(&str, &str); 5] = [
+const SAMPLE: [(&str, &str); 6] = [
     ("instructions", ".ptx::"),
     ("instructions", "half.forms"),
     ("matrix", "loaded::driver"),
+    ("suite", "both_forms"),
     ("resnet", "built_like_katago"),
     ("dnn", "every_mix_of_layouts"),
 ];

@@ -1,7 +1,7 @@
 // The simulator's speed: rocBLAS's GEMMs on it, beside OpenBLAS's sgemm on the same cores.
 //
-// Usage: sgemm PATH_OF_OPENBLAS
-// Prints one line of JSON. Each figure is the best of several runs, in GFLOP/s over all cores. The
+// Usage: sgemm PATH_OF_OPENBLAS CORES
+// Prints one line of JSON. Each figure is the best of several runs, in GFLOP/s over those cores. The
 // products must equal OpenBLAS's: the operands are small whole numbers, so every sum is exact.
 #include <dlfcn.h>
 #include <rocblas/rocblas.h>
@@ -38,9 +38,11 @@ template <class Function> Function *find(void *library, const char *name) {
 }
 
 int main(int argc, char **argv) {
-    EXPECT(argc == 2, "usage: %s PATH_OF_OPENBLAS", argv[0]);
+    EXPECT(argc == 3, "usage: %s PATH_OF_OPENBLAS CORES", argv[0]);
     cpu_set_t allowed;
     OK(sched_getaffinity(0, sizeof allowed, &allowed));
+    for (int core = CPU_SETSIZE - 1; CPU_COUNT(&allowed) > atoi(argv[2]); core--) CPU_CLR(core, &allowed);
+    OK(sched_setaffinity(0, sizeof allowed, &allowed));
     const int cores = CPU_COUNT(&allowed);
     const float one = 1, zero = 0;
     auto a = random_integers<float>(SIZE * SIZE, 2), b = random_integers<float>(SIZE * SIZE, 2);

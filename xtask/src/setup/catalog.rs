@@ -292,6 +292,8 @@ pub fn needed_for(purpose: Purpose, has_radeon: bool) -> Vec<Component> {
         Purpose::Demo if has_radeon => vec![FFMPEG, cuda_13, cudnn_9],
         Purpose::Demo => vec![ROCM_7, FFMPEG, cuda_13, cudnn_9],
         Purpose::Bench => vec![ROCM_7, OPENBLAS, cuda_13, cudnn_9],
+        Purpose::Times if has_radeon => vec![cuda_13],
+        Purpose::Times => vec![ROCM_7, cuda_13],
         Purpose::Corpus => vec![FFMPEG, CORPUS],
         Purpose::Apps => [&[ROCM_7, FFMPEG, CUDA_12][..], &apps::QUICK, &apps::HEAVY].concat(),
         Purpose::SlowTests => vec![ROCM_6_WITH_ROCBLAS, AMD_TESTS],

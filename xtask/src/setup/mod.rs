@@ -34,6 +34,8 @@ pub enum Purpose {
     Demo,
     /// `cargo xtask bench`
     Bench,
+    /// `cargo xtask bench times`
+    Times,
     /// `cargo xtask corpus`
     Corpus,
     /// `cargo xtask apps`

@@ -70,7 +70,7 @@ fn measure(
 
 /// The geometric mean, and the worst.
 fn summary(ratios: &[f64], worst: fn(f64, f64) -> f64) -> String {
-    let mean = (ratios.iter().map(|it| it.ln()).sum::<f64>() / ratios.len() as f64).exp();
+    let mean = super::geometric_mean(ratios.iter().copied());
     format!("{mean:.2} ({:.2})", ratios.iter().copied().reduce(worst).unwrap_or_default())
 }
 
