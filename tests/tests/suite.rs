@@ -47,6 +47,12 @@ fn a_known_block_size_changes_no_approximation() {
     assert_eq!(tuned, general);
 }
 
+/// By CUDA's limits on a grid and on dynamic shared memory.
+#[test]
+fn a_repeated_launch_is_still_checked() {
+    assert_eq!(run_fresh(simulated(launches()).arg("limits"), true).0, "1100000");
+}
+
 #[test]
 fn seven_shapes_of_block_cost_two_compiles() {
     let (_, log) = run_fresh(&mut simulated(launches()), true);

@@ -1,4 +1,4 @@
-//! The tests that run again on the other simulated GPUs, and on ROCm 6.
+//! The tests that run again on the other simulated GPUs, on ROCm 6, and on kernels' general forms.
 
 use anyhow::Result;
 use zluda_tests::{GPU_VARIABLE, ROCM_VARIABLE};
@@ -24,6 +24,9 @@ const SAMPLE: [(&str, &str); 6] = [
     ("dnn", "every_mix_of_layouts"),
 ];
 
+/// Otherwise each of their kernels is compiled for its launch.
+const IN_GENERAL_FORM: &[&str] = &["instructions", "matrix", "calls", "threads", "generated"];
+
 const ON_ROCM_6: &[&str] = &["driver", "nvml", "textures", "blas", "dnn", "resnet"];
 
 /// Debian's MIOpen 6 cannot compile its kernels, so that ROCm has none.
@@ -41,6 +44,7 @@ pub fn run(all: bool) -> Result<()> {
         }
     }
     if all {
+        again(("ZLUDA_SPECIALIZE", "0"), IN_GENERAL_FORM, &[])?;
         again(
             (ROCM_VARIABLE, "rocm-6.4"),
             ON_ROCM_6,

@@ -82,6 +82,7 @@ pub fn scalar_type(compute: Compute) -> Option<Element> {
 ///
 /// # Safety
 /// Unless it `is_on_device`, `scalar` must be null or point to an `element`.
+#[inline(always)]
 pub unsafe fn scalar(
     name: &'static str,
     scalar: *const c_void,

@@ -100,6 +100,7 @@ fn ready<'k>(kernel: &'k Loaded, life: &Life) -> Result<&'k hip::Kernel> {
 
 /// # Safety
 /// `arguments` must point to a value for each of the function's parameters.
+#[inline(always)]
 pub unsafe fn launch(
     function: &Arc<Function>,
     stream: &Stream,
@@ -114,6 +115,32 @@ pub unsafe fn launch(
     if capture::divert(stream, || call().map(Operation::Kernel))? {
         return Ok(());
     }
+    // SAFETY: by this function's contract.
+    unsafe {
+        let Some(form) = function.usual(&shape) else {
+            return check_and_launch(function, stream, shape, arguments);
+        };
+        stream.life.system.console.flush();
+        form.hip.launch(
+            &*stream.work()?,
+            shape.grid,
+            shape.block,
+            shape.dynamic_shared,
+            arguments,
+            false,
+        )
+    }
+}
+
+/// # Safety
+/// As for [`launch`].
+#[inline(never)]
+unsafe fn check_and_launch(
+    function: &Function,
+    stream: &Stream,
+    shape: Shape,
+    arguments: &[*mut c_void],
+) -> Result {
     shape.check_sizes(function)?;
     let widest = shape.widest();
     let is_plain = !shape.cooperative && shape.grid[0] <= widest;
@@ -123,7 +150,13 @@ pub unsafe fn launch(
     function.module.references.update(&stream.life)?;
     let Shape { grid: [width, height, depth], block, dynamic_shared, cooperative } = shape;
     let spills = function.spills(dynamic_shared as usize)?;
-    let kernel = tuned.filter(|_| !spills).map_or_else(|| shape.variant(function), Ok)?;
+    let kernel = match tuned.filter(|_| !spills) {
+        Some(form) => {
+            function.note_usual(&shape, form);
+            form
+        }
+        None => shape.variant(function)?,
+    };
     let kernel = ready(kernel, &stream.life)?;
     let pool = spills.then(|| stream.life.system.spill_pool()).transpose()?;
     let work = stream.work()?;

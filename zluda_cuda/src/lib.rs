@@ -34,7 +34,6 @@ mod tables;
 mod texture;
 mod thread;
 mod transfer;
-mod tuning;
 mod values;
 mod variables;
 mod visibility;

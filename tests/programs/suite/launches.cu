@@ -1,6 +1,7 @@
 // What the compiler's passes and its knowledge of a launch could get wrong. Each line is a digest.
 //
-// With `approximate` it prints bits that only one GPU's forms of a kernel must agree on.
+// With `approximate` it prints bits that only one GPU's forms of a kernel must agree on, and with
+// `limits` which of some launches are taken.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -70,6 +71,17 @@ __global__ void pointers(unsigned *out, int turns) {
     out[i] = from[i % 4] + own[i % 7] + (from == first[i]);
 }
 
+__global__ void idle() {}
+
+// A launch that is like an earlier one is still held to the limits.
+static void try_limits() {
+    auto launch = [](dim3 grid, int shared) { return idle<<<grid, 32, shared>>>(), cudaGetLastError() == cudaSuccess; };
+    for (dim3 grid : {dim3(1), dim3(2, 3), dim3(0), dim3(1, 65536), dim3(1, 1, 0)}) std::printf("%d", launch(grid, 1024));
+    std::printf("%d", launch(1, 1 << 20));
+    OK(cudaFuncSetAttribute(idle, cudaFuncAttributeMaxDynamicSharedMemorySize, 512));
+    std::printf("%d", launch(1, 1024));
+}
+
 __global__ void approximations(float *out, float x) {
     out[threadIdx.x] = __fdividef(x, blockDim.x) + rsqrtf(blockDim.x) * __log2f(blockDim.x);
 }
@@ -85,10 +97,11 @@ static void show(const char *name, unsigned *words = device) {
     OK(cudaMemset(words, 0, WORDS * 4) || cudaDeviceSynchronize());
 }
 
-int main(int argc, char **) {
+int main(int argc, char **argv) {
     unsigned *managed, *pinned, **list;
     OK(cudaMalloc(&device, WORDS * 4) || cudaMallocManaged(&managed, WORDS * 4) || cudaMallocHost(&pinned, WORDS * 4));
     for (unsigned *words : {device, managed, pinned}) OK(cudaMemset(words, 0, WORDS * 4));
+    if (argc > 1 && argv[1][0] == 'l') return try_limits(), 0;
     if (argc > 1) return approximations<<<1, 97>>>((float *)device, 1.7f), show("approximations"), 0;
 
     shuffles<32><<<1, 64>>>(device), show("shuffles of 32");

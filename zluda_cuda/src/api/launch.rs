@@ -83,6 +83,7 @@ pub unsafe fn cuLaunchKernelEx(
 
 /// # Safety
 /// As for [`with_arguments`].
+#[inline(always)]
 unsafe fn queue(
     function: CUfunction,
     stream: &Stream,
@@ -115,6 +116,7 @@ fn stop_if_heedless(stream: &Stream) -> Option<Error> {
 ///
 /// # Safety
 /// The arguments that the kernel declares must be in `list` or in `extra`.
+#[inline(always)]
 pub(super) unsafe fn with_arguments<T>(
     function: &Function,
     list: *mut *mut c_void,

@@ -123,6 +123,10 @@ impl Settings {
 pub struct References(Vec<Arc<Reference>>);
 
 impl References {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn new(variables: &[Variable], addresses: &[u64]) -> Self {
         let reference = |(variable, &address): (&Variable, &u64)| {
             let (ty, name) = Type::of_variable(&variable.name)?;

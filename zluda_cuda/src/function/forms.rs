@@ -3,25 +3,15 @@
 //! A kernel's first compile is for its first launch, as most kernels never see another kind. Other
 //! kinds take such a form if it is in the cache, and else the general one until they have run long.
 
-use std::ffi::c_void;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{LazyLock, OnceLock};
 
-use ptx_jit::{Kernel, Launch};
-
-use crate::device::Device;
-use crate::memory::{self, Kind};
+use ptx_jit::Launch;
 
 /// The most kinds of launch that one function has a form for.
 const MOST_KINDS: usize = 4;
 /// After this many threads, a kind is worth a compile of its own.
 const HOT_THREADS: u64 = 1 << 28;
-
-pub fn is_on() -> bool {
-    static IS_ON: LazyLock<bool> =
-        LazyLock::new(|| std::env::var_os("ZLUDA_SPECIALIZE").is_none_or(|it| it != "0"));
-    *IS_ON
-}
 
 /// When a kind's form is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,36 +65,6 @@ impl<Form> Forms<Form> {
     pub fn any(&self) -> Option<&Form> {
         self.0.iter().find_map(|it| it.get()?.form.get())
     }
-}
-
-/// [`Launch::device_words`] for these arguments.
-///
-/// # Safety
-/// `arguments` must point to a value for each of the kernel's parameters.
-pub unsafe fn device_words(kernel: &Kernel, arguments: &[*mut c_void], device: &Device) -> u64 {
-    let mut words = 0;
-    for (parameter, &argument) in kernel.parameters.iter().zip(arguments) {
-        let end = (parameter.offset + parameter.size) / 8;
-        for word in parameter.offset.div_ceil(8)..end.min(u64::BITS) {
-            // SAFETY: by this function's contract; the word lies within the parameter.
-            let address = unsafe {
-                argument
-                    .byte_add((word * 8 - parameter.offset) as usize)
-                    .cast::<u64>()
-                    .read_unaligned()
-            };
-            let is_own = address > u32::MAX.into()
-                && memory::find(address).is_some_and(|place| {
-                    let it = &place.allocation;
-                    it.kind == Kind::Device
-                        && !it.is_variable
-                        && it.mapping().is_none()
-                        && it.owner.device().ordinal == device.ordinal
-                });
-            words |= u64::from(is_own) << word;
-        }
-    }
-    words
 }
 
 #[cfg(test)]

@@ -1,8 +1,11 @@
 //! A function: one kernel of one module, compiled and loaded when it is first needed.
 
+mod forms;
+mod tuned;
+
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::ffi::{CString, c_void};
+use std::ffi::CString;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -16,10 +19,8 @@ use crate::attributes::{DEFAULT_SHARED_BYTES, MAX_THREADS_PER_BLOCK};
 use crate::context::Life;
 use crate::device::CAPABILITY;
 use crate::error::{Error, Result, require};
-use crate::launch::Shape;
 use crate::library::Kernel;
 use crate::module::Module;
-use crate::tuning::{self, Forms, Occasion};
 use crate::{driver, hip, program};
 
 static FUNCTIONS: Registry<Function> = Registry::new();
@@ -75,7 +76,8 @@ pub struct Function {
     pub staged: Mutex<Staged>,
     variants: [OnceLock<Loaded>; 4],
     loading: Mutex<()>,
-    forms: Forms<Loaded>,
+    forms: forms::Forms<Arc<Loaded>>,
+    usual: OnceLock<tuned::Usual>,
     is_checked: AtomicBool,
     has_atomics: OnceLock<bool>,
 }
@@ -84,7 +86,7 @@ impl Function {
     pub fn new(module: Arc<Module>, index: usize, settings: Arc<Settings>) -> Arc<Self> {
         let name =
             CString::new(&*module.program.interface().kernels[index].name).unwrap_or_default();
-        let (staged, variants, loading, forms, is_checked, has_atomics) = Default::default();
+        let (staged, variants, loading, forms, usual, is_checked, has_atomics) = Default::default();
         FUNCTIONS.insert_with(|handle| Function {
             handle,
             module,
@@ -95,6 +97,7 @@ impl Function {
             variants,
             loading,
             forms,
+            usual,
             is_checked,
             has_atomics,
         })
@@ -191,51 +194,6 @@ impl Function {
         Ok(())
     }
 
-    /// The form that is compiled for just such a launch, if it is to have one.
-    ///
-    /// # Safety
-    /// `arguments` must point to a value for each of its parameters.
-    #[inline]
-    pub unsafe fn tuned(&self, shape: &Shape, arguments: &[*mut c_void]) -> Option<&Loaded> {
-        let mut facts = Launch::of(shape.grid, shape.block).filter(|_| tuning::is_on())?;
-        let program = &self.module.program;
-        if *self.has_atomics.get_or_init(|| program.ptx().has_atomics(&self.signature().name)) {
-            // SAFETY: by this function's contract.
-            facts.device_words = unsafe {
-                tuning::device_words(self.signature(), arguments, self.module.life.device)
-            };
-        }
-        let threads = || {
-            shape
-                .grid
-                .iter()
-                .chain(&shape.block)
-                .fold(1, |all: u64, &it| all.saturating_mul(it.into()))
-        };
-        self.forms.choose(facts, threads, |facts, occasion| self.tune(facts, occasion, shape))
-    }
-
-    #[cold]
-    fn tune(&self, facts: Launch, occasion: Occasion, shape: &Shape) -> Option<Loaded> {
-        /// A larger kernel would hold the program up too long for a second time.
-        const MOST_BYTES: usize = 256 << 10;
-        let (program, general) =
-            (&self.module.program, self.variants[Variant::Whole as usize].get());
-        let is_wanted = program.is_at_hand(self.index, self.options(facts))
-            || match occasion {
-                Occasion::First if self.forms.any().is_some() => false,
-                Occasion::First => !program.is_at_hand(self.index, self.options(Launch::default())),
-                Occasion::Hot => general.is_none_or(|it| it.size <= MOST_BYTES),
-            };
-        let code =
-            is_wanted.then(|| program.compile_quietly(self.index, self.options(facts)))??;
-        let loaded = self.load(&code, Variant::Whole).ok()?;
-        // The program may have been told how many blocks run at once, and rely on that.
-        let threads = shape.block.iter().product::<u32>() as i32;
-        let blocks = |it: &Loaded| it.hip.occupancy(threads, shape.dynamic_shared as usize).ok();
-        general.is_none_or(|general| blocks(general) <= blocks(&loaded)).then_some(loaded)
-    }
-
     /// The largest block that its bounds allow.
     #[inline(always)]
     pub fn bound(&self) -> u32 {
@@ -251,7 +209,7 @@ impl Function {
     fn shared_bytes(&self) -> Result<u32> {
         let general = self.variants[Variant::Whole as usize].get();
         Ok(general
-            .or_else(|| self.forms.any())
+            .or_else(|| self.forms.any().map(|it| &**it))
             .map_or_else(|| self.loaded(), Ok)?
             .resources
             .shared_bytes)
