@@ -169,7 +169,7 @@ impl Compiler {
 
     /// Starts a worker to see that it runs, and gives its path and its version in the cache's keys.
     pub fn probe(&self) -> Result<(&Path, String), Error> {
-        Ok((&self.worker_path, hex(&self.start_worker()?.identity()[..8])))
+        Ok((&self.worker_path, hex(&self.start_worker(&Notice::none())?.identity()[..8])))
     }
 
     fn identity(&self) -> Result<Digest, Error> {
@@ -180,8 +180,9 @@ impl Compiler {
         Ok(*self.identity.get_or_init(|| identity))
     }
 
-    fn start_worker(&self) -> Result<Worker, Error> {
-        Worker::start(&self.worker_path, self.time_limit).map_err(|why| self.unavailable(why))
+    fn start_worker(&self, notice: &Notice) -> Result<Worker, Error> {
+        Worker::start(&self.worker_path, self.time_limit, notice)
+            .map_err(|why| self.unavailable(why))
     }
 
     fn unavailable(&self, why: impl std::fmt::Display) -> Error {
@@ -209,7 +210,7 @@ impl Compiler {
         loop {
             let idle = seat.take().and_then(Worker::if_still_ours);
             let reused = idle.is_some();
-            let mut worker = idle.map_or_else(|| self.start_worker(), Ok)?;
+            let mut worker = idle.map_or_else(|| self.start_worker(notice), Ok)?;
             let identity = worker.identity();
             let failure = match converse(&mut worker, text, job, time_limit, notice) {
                 Ok(result) => {

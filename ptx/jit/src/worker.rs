@@ -37,9 +37,9 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn start(path: &Path, time_limit: Duration) -> Result<Self, Failure> {
+    pub fn start(path: &Path, time_limit: Duration, notice: &Notice) -> Result<Self, Failure> {
         let mut worker = Self { process: Process::start(path)?, identity: Digest::default() };
-        worker.identity = worker.exchange::<Hello>(None, time_limit, &Notice::none())?.identity();
+        worker.identity = worker.exchange::<Hello>(None, time_limit, notice)?.identity();
         Ok(worker)
     }
 
