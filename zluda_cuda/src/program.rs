@@ -89,11 +89,7 @@ impl Program {
 
     /// As [`compile`](Self::compile), for a form that another can stand in for. That one reports a failure.
     pub fn compile_quietly(&self, index: usize, options: Options) -> Option<Arc<CodeObject>> {
-        let name = &self.interface().kernels[index].name;
-        let compile = || {
-            COMPILER.kernel(&self.ptx, name, &options).map(Arc::new).map_err(|it| Error::from(&it))
-        };
-        self.slot(index, &options).get_or_init(compile).clone().ok()
+        self.compile_once(index, options, |error| error.into()).ok()
     }
 
     /// Whether [`compile`](Self::compile) would need no compiler.
@@ -113,10 +109,19 @@ impl Program {
 
     /// A kernel's code. Threads that need the same one wait for one compile, and others go on.
     pub fn compile(&self, index: usize, options: Options) -> Result<Arc<CodeObject>> {
+        self.compile_once(index, options, report)
+    }
+
+    fn compile_once(
+        &self,
+        index: usize,
+        options: Options,
+        fail: fn(&ptx_jit::Error) -> Error,
+    ) -> Result<Arc<CodeObject>> {
         let slot = self.slot(index, &options);
         let name = &self.interface().kernels[index].name;
         let compile = || {
-            COMPILER.kernel(&self.ptx, name, &options).map(Arc::new).map_err(|error| report(&error))
+            COMPILER.kernel(&self.ptx, name, &options).map(Arc::new).map_err(|error| fail(&error))
         };
         slot.get_or_init(compile).clone()
     }

@@ -84,9 +84,10 @@ impl Cache {
 
     /// How many kernels it has, and the size of its entries in bytes.
     pub fn usage(&self) -> io::Result<(usize, u64)> {
-        let bytes =
-            self.files(&[ENTRY_EXTENSION, CHECKED_EXTENSION])?.iter().map(|entry| entry.size).sum();
-        Ok((self.files(&[ENTRY_EXTENSION])?.len(), bytes))
+        let entries = self.files(&[ENTRY_EXTENSION, CHECKED_EXTENSION])?;
+        let kernels =
+            entries.iter().filter(|it| it.path.extension() == Some(ENTRY_EXTENSION.as_ref()));
+        Ok((kernels.count(), entries.iter().map(|entry| entry.size).sum()))
     }
 
     /// Removes every entry.

@@ -77,14 +77,17 @@ impl Compiler {
 
     /// The same if it is in the cache.
     pub fn cached(&self, module: &Module, name: &str, options: &Options) -> Option<CodeObject> {
+        self.look_up(module, name, options).inspect(|code| log_warnings(module, code))
+    }
+
+    fn look_up(&self, module: &Module, name: &str, options: &Options) -> Option<CodeObject> {
         let text = module.excerpt(name).unwrap_or_else(|| module.whole());
-        self.load(&job(&text, Some(name), options)).inspect(|code| log_warnings(module, code))
+        self.load(&job(&text, Some(name), options))
     }
 
     /// Fails if the kernel cannot be translated, which takes a small part of a compile to tell.
     pub fn check(&self, module: &Module, name: &str, options: &Options) -> Result<(), Error> {
-        let text = module.excerpt(name).unwrap_or_else(|| module.whole());
-        if self.load(&job(&text, Some(name), options)).is_some() {
+        if self.look_up(module, name, options).is_some() {
             return Ok(());
         }
         self.obtain(module, name, &Options::default(), true).map(drop)
